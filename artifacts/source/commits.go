@@ -1,0 +1,200 @@
+package source
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// Resolve returns the full hash of the commit that rev names.
+func (r *Repo) Resolve(ctx context.Context, rev string) (string, error) {
+	hash, err := r.Git(ctx, "rev-parse", "--verify", "--quiet", "--end-of-options", rev+"^{commit}")
+	if err != nil && ctx.Err() == nil {
+		if rev == "HEAD" {
+			return "", fmt.Errorf("%s has no commit yet\nhint: make one, then run again", r.Root)
+		}
+		return "", fmt.Errorf("%q is not a commit in %s\nhint: check its spelling, or get it with `git fetch --tags`", rev, r.Root)
+	}
+	return hash, err
+}
+
+// Shallow reports whether history is cut off, so that a release tag may be out of sight.
+func (r *Repo) Shallow() bool {
+	_, err := os.Stat(filepath.Join(r.GitDir, "shallow"))
+	return err == nil
+}
+
+// Uncommitted lists the tracked files that differ from HEAD.
+func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
+	out, err := r.Git(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=untracked")
+	paths := splitNUL(out)
+	for i, entry := range paths {
+		paths[i] = entry[len("XY "):]
+	}
+	return paths, err
+}
+
+// Snapshot returns a commit, on no branch, of the working tree with its untracked files but not
+// its ignored ones. The same tree gives the same commit, and a clean one gives HEAD.
+func (r *Repo) Snapshot(ctx context.Context) (string, error) {
+	head, err := r.Resolve(ctx, "HEAD")
+	if err != nil {
+		return "", err
+	}
+	scratch, err := os.MkdirTemp("", "shardgate-index-")
+	if err != nil {
+		return "", err
+	}
+	defer os.RemoveAll(scratch)
+	index := filepath.Join(scratch, "index")
+	if err := r.copyIndex(ctx, index); err != nil {
+		return "", err
+	}
+	env := []string{"GIT_INDEX_FILE=" + index}
+	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
+		env = append(env, role+"_NAME=shardgate", role+"_EMAIL=shardgate@invalid", role+"_DATE=2000-01-01T00:00:00Z")
+	}
+	if err := r.run(ctx, call{args: []string{"add", "--all"}, env: env}); err != nil {
+		return "", err
+	}
+	if err := r.snapshotSubmodules(ctx, env); err != nil {
+		return "", err
+	}
+	tree, err := r.output(ctx, call{args: []string{"write-tree"}, env: env})
+	if err != nil {
+		return "", err
+	}
+	if headTree, err := r.Git(ctx, "rev-parse", head+"^{tree}"); err != nil || headTree == tree {
+		return head, err
+	}
+	return r.output(ctx, call{args: []string{"commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted changes", tree}, env: env})
+}
+
+// copyIndex keeps the index's time, by which git knows which files to read again.
+func (r *Repo) copyIndex(ctx context.Context, to string) error {
+	from, err := r.Git(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index")
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	data, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(to, data, 0o600); err != nil {
+		return err
+	}
+	return os.Chtimes(to, info.ModTime(), info.ModTime())
+}
+
+// snapshotSubmodules is needed because `git add` leaves out the edits inside a submodule.
+func (r *Repo) snapshotSubmodules(ctx context.Context, env []string) error {
+	out, err := r.output(ctx, call{args: []string{"ls-files", "--stage", "-z"}, env: env})
+	if err != nil {
+		return err
+	}
+	for _, entry := range splitNUL(out) {
+		if !strings.HasPrefix(entry, submoduleMode) {
+			continue
+		}
+		_, path, _ := strings.Cut(entry, "\t")
+		sub, ok := r.submodule(ctx, path)
+		if !ok {
+			continue
+		}
+		commit, err := sub.Snapshot(ctx)
+		if err == nil {
+			err = r.run(ctx, call{args: []string{"update-index", "--cacheinfo", submoduleMode, commit, path}, env: env})
+		}
+		if err != nil {
+			return fmt.Errorf("submodule %s: %w", path, err)
+		}
+	}
+	return nil
+}
+
+// Tag is a tag and the commit that it leads to.
+type Tag struct {
+	Name, Commit string
+	object       string
+}
+
+func (r *Repo) tagsOf(ctx context.Context, commit string) ([]Tag, error) {
+	out, err := r.Git(ctx, "for-each-ref", "--merged", commit, "--format=%(refname:strip=2) %(objectname) %(*objectname)", "refs/tags")
+	var tags []Tag
+	for line := range strings.Lines(out) {
+		fields := strings.Fields(line)
+		tags = append(tags, Tag{Name: fields[0], object: fields[1], Commit: fields[len(fields)-1]})
+	}
+	return tags, err
+}
+
+var (
+	releaseTag = regexp.MustCompile(`^[vV]?\d+\.\d+\.\d+$`)
+	number     = regexp.MustCompile(`\d+`)
+)
+
+// LastRelease returns the highest release tag among the strict ancestors of cut, or the zero Tag.
+// match is a glob for the tags that count; empty means v1.2.3 and 1.2.3.
+func (r *Repo) LastRelease(ctx context.Context, cut, match string) (Tag, error) {
+	tags, err := r.tagsOf(ctx, cut)
+	if err != nil {
+		return Tag{}, err
+	}
+	tags = slices.DeleteFunc(tags, func(tag Tag) bool {
+		if match == "" {
+			return !releaseTag.MatchString(tag.Name)
+		}
+		matches, _ := filepath.Match(match, tag.Name)
+		return !matches
+	})
+	slices.SortStableFunc(tags, func(a, b Tag) int { return slices.Compare(versionKey(b.Name), versionKey(a.Name)) })
+	for _, tag := range tags {
+		// A tag of a tag is peeled only one step by for-each-ref.
+		if tag.Commit, err = r.Resolve(ctx, tag.Commit); err != nil || tag.Commit != cut {
+			return tag, err
+		}
+	}
+	return Tag{}, nil
+}
+
+// versionKey orders names by the numbers in them, whatever their width.
+func versionKey(name string) []string {
+	numbers := number.FindAllString(name, -1)
+	for i, digits := range numbers {
+		numbers[i] = fmt.Sprintf("%020s", digits)
+	}
+	return numbers
+}
+
+// Diff is how two commits differ.
+type Diff struct {
+	// Changed lists every path that was added, edited, removed or moved, under both its names.
+	Changed []string
+	// Renamed maps a moved file's new path to its old one.
+	Renamed map[string]string
+}
+
+// Diff compares two commits.
+func (r *Repo) Diff(ctx context.Context, from, to string) (Diff, error) {
+	out, err := r.Git(ctx, "diff-tree", "-r", "-z", "--name-status", "--find-renames", "--ignore-submodules=none", from, to)
+	diff := Diff{Renamed: map[string]string{}}
+	for fields := splitNUL(out); len(fields) >= 2; fields = fields[2:] {
+		diff.Changed = append(diff.Changed, fields[1])
+		if fields[0][0] == 'R' {
+			diff.Changed = append(diff.Changed, fields[2])
+			diff.Renamed[fields[2]] = fields[1]
+			fields = fields[1:]
+		}
+	}
+	return diff, err
+}

@@ -1,0 +1,115 @@
+// Package source is the controller's git: it finds commits, reads their files, and packs the
+// objects that a host lacks. It never changes the user's checkout, index or refs.
+package source
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// Repo is the user's repository. Its methods are safe for concurrent use.
+type Repo struct {
+	// Root is the top of the working tree.
+	Root string
+	// GitDir is shared by all its working trees.
+	GitDir string
+
+	trees     sync.Map
+	manifests sync.Map
+}
+
+// Open finds the repository that holds dir.
+func Open(ctx context.Context, dir string) (*Repo, error) {
+	out, err := (&Repo{Root: dir}).Git(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, fmt.Errorf("%w\nhint: install git 2.31 or later", err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the repository at %s: %w\nhint: run shardgate inside a git working tree", dir, err)
+	}
+	root, gitDir, _ := strings.Cut(out, "\n")
+	return &Repo{Root: root, GitDir: gitDir}, nil
+}
+
+var unfitForAName = regexp.MustCompile(`[^\w-]+`)
+
+func label(path string) string {
+	name := filepath.Base(strings.TrimSuffix(strings.TrimSuffix(path, ".git"), "/"))
+	name = strings.Trim(unfitForAName.ReplaceAllString(name, "-"), "-")
+	return fmt.Sprintf("%.32s-%.5x", name, sha256.Sum256([]byte(path)))
+}
+
+// LocalName is a folder name for this clone.
+func (r *Repo) LocalName() string { return label(r.GitDir) }
+
+// SharedName is a folder name that all clones of one origin agree on, so that they share warm hosts.
+func (r *Repo) SharedName(ctx context.Context) string {
+	url, err := r.Git(ctx, "config", "--get", "remote.origin.url")
+	if err != nil {
+		return r.LocalName()
+	}
+	// What stands before an @ may be a token, which differs from clone to clone.
+	return label(url[strings.LastIndex(url, "@")+1:])
+}
+
+// Git runs git at the root, and returns its output less the last line feed.
+func (r *Repo) Git(ctx context.Context, args ...string) (string, error) {
+	return r.output(ctx, call{args: args})
+}
+
+type call struct {
+	args   []string
+	env    []string
+	stdin  io.Reader
+	stdout io.Writer
+}
+
+func (r *Repo) output(ctx context.Context, c call) (string, error) {
+	var out strings.Builder
+	c.stdout = &out
+	err := r.run(ctx, c)
+	return strings.TrimSuffix(out.String(), "\n"), err
+}
+
+func (r *Repo) run(ctx context.Context, c call) error {
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(ctx, "git", c.args...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.Root, c.stdin, c.stdout, &stderr
+	// Without optional locks, even `git status` leaves the index alone. Replace refs would make
+	// the controller see another history than the hosts.
+	cmd.Env = append(append(os.Environ(), "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1"), c.env...)
+	err := cmd.Run()
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case stderr.Len() > 0:
+		return fmt.Errorf("git %s: %s", c.args[0], strings.TrimSpace(stderr.String()))
+	}
+	return fmt.Errorf("git %s: %w", c.args[0], err)
+}
+
+func splitNUL(out string) []string {
+	return strings.FieldsFunc(out, func(r rune) bool { return r == 0 })
+}
+
+// once computes a value for a key at most once, unless that fails.
+func once[T any](cache *sync.Map, key string, compute func() (T, error)) (T, error) {
+	entry, _ := cache.LoadOrStore(key, sync.OnceValues(compute))
+	value, err := entry.(func() (T, error))()
+	if err != nil {
+		cache.Delete(key)
+	}
+	return value, err
+}

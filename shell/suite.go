@@ -1,0 +1,49 @@
+package shell
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"time"
+)
+
+// Suite says how one suite is set up and started on a host.
+type Suite struct {
+	Name   string
+	Runner string
+	// Command starts the runner; empty means the runner's usual command.
+	Command string
+	// Dir is relative to the repository, clean, and "." at the root. Every command runs in it.
+	Dir string
+	// Include and Exclude are doublestar patterns, relative to the repository.
+	Include, Exclude []string
+	Deps             Deps
+
+	Setup, SlotSetup, SlotTeardown string
+	// Timeout is for one file; SetupTimeout for the install, the setup, a slot's setup or a listing.
+	Timeout, SetupTimeout time.Duration
+	// Env's values may hold $NAME or ${NAME}, which are expanded on the host. Nothing else is.
+	Env map[string]string
+	// Secrets names variables of the controller's environment.
+	Secrets     []string
+	PrivateHome bool
+}
+
+// Deps is an install that is skipped while its inputs are unchanged.
+type Deps struct {
+	Install string
+	// Inputs are doublestar patterns and Paths are folders or files, both relative to the suite's Dir.
+	Inputs, Paths []string
+}
+
+// Recipe is a digest of all that can change the suite's results, beside the commit and the host.
+func (s Suite) Recipe() string { return Digest(s) }
+
+// Digest is a short, stable name for plain data.
+func Digest(values ...any) string {
+	hash := sha256.New()
+	if err := json.NewEncoder(hash).Encode(values); err != nil {
+		panic(err)
+	}
+	return hex.EncodeToString(hash.Sum(nil))[:16]
+}
