@@ -59,7 +59,8 @@ type Decoded struct {
 	// that was seen to crash, hang or exit early, with that fault.
 	Results []artifacts.FileResult
 	// Stray is a failure of the process that no file can be blamed for. With one file asked for and
-	// seen to start, that file has the fault instead.
+	// seen to start, that file has the fault instead. Files that passed but may have caused it are
+	// left out of Results.
 	Stray *artifacts.Trouble
 	// Log is the log as people should read it, if that is not Output.Log.
 	Log []byte
@@ -86,6 +87,8 @@ type Traits struct {
 	StartSeconds float64
 	// Yields says that it runs files in the order given, and honours SHARDGATE_YIELD.
 	Yields bool
+	// ListsOnHost says that Listed needs what "list" leaves. Otherwise an empty Output will do.
+	ListsOnHost bool
 }
 
 // Tree is a commit's files, for telling which runner a project uses.
