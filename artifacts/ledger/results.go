@@ -1,0 +1,136 @@
+package ledger
+
+import (
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"os"
+	"slices"
+	"time"
+
+	"shardgate/artifacts"
+)
+
+// Measured is a file's result at a commit, with the environment that gave it.
+type Measured struct {
+	Env    artifacts.Environment `json:"env"`
+	Result artifacts.FileResult  `json:"result"`
+}
+
+// Results are one suite's results at one commit. They outlive the run that measured them.
+type Results struct {
+	Run string
+	// Full says that Files has every file that the commit lists.
+	Full  bool
+	Files map[string]Measured
+}
+
+func (l *Ledger) commitPath(commit, name string) string { return l.path("commits", commit, name) }
+
+// Listing returns the files that a commit lists under a recipe, if the ledger knows them.
+func (l *Ledger) Listing(commit, recipe string) ([]string, bool) {
+	files, err := readJSON[[]string](l.commitPath(commit, recipe+".listing.json"))
+	return files, err == nil
+}
+
+// KeepListing stores the files that a commit lists under a recipe.
+func (l *Ledger) KeepListing(commit, recipe string, files []string) error {
+	return l.locked(func() error {
+		return writeJSON(l.commitPath(commit, recipe+".listing.json"), files, unsynced)
+	})
+}
+
+func (l *Ledger) resultsPath(commit, recipe string, full bool) string {
+	if full {
+		return l.commitPath(commit, recipe+".full.jsonl.gz")
+	}
+	return l.commitPath(commit, recipe+".part.jsonl.gz")
+}
+
+// KeepResults stores a suite's results at the run's commit, without their messages. Each file must
+// come once. Full results are never displaced by a part.
+func (w *Writer) KeepResults(suite string, full bool, files iter.Seq[Measured]) error {
+	return write(w.ledger.resultsPath(w.Commit, w.Recipes[suite], full), unsynced, func(file io.Writer) error {
+		compressed, _ := gzip.NewWriterLevel(file, gzip.BestSpeed)
+		lines := json.NewEncoder(compressed)
+		if err := lines.Encode(w.ID); err != nil {
+			return err
+		}
+		for measured := range files {
+			measured.Result.Message, measured.Result.Tests = "", slices.Clone(measured.Result.Tests)
+			for i := range measured.Result.Tests {
+				measured.Result.Tests[i].Message = ""
+			}
+			if err := lines.Encode(measured); err != nil {
+				return err
+			}
+		}
+		return compressed.Close()
+	})
+}
+
+// HasFullResults reports whether full results were kept for a commit and a recipe.
+func (l *Ledger) HasFullResults(commit, recipe string) bool {
+	_, err := os.Stat(l.resultsPath(commit, recipe, true))
+	return err == nil
+}
+
+// Results returns what is known of a commit under a recipe. Damaged results are not known.
+func (l *Ledger) Results(commit, recipe string) Results {
+	for _, full := range []bool{true, false} {
+		if results, err := readResults(l.resultsPath(commit, recipe, full)); err == nil {
+			// What is in use is the last to be collected.
+			_ = os.Chtimes(l.commitPath(commit, ""), time.Time{}, time.Now())
+			results.Full = full
+			return results
+		}
+	}
+	return Results{}
+}
+
+// readResults relies on gzip's checksum to see damage.
+func readResults(path string) (Results, error) {
+	results := Results{Files: map[string]Measured{}}
+	file, err := os.Open(path)
+	if err != nil {
+		return results, err
+	}
+	defer file.Close()
+	plain, err := gzip.NewReader(file)
+	if err != nil {
+		return results, err
+	}
+	lines := json.NewDecoder(plain)
+	if err := lines.Decode(&results.Run); err != nil {
+		return results, err
+	}
+	for {
+		var measured Measured
+		if err := lines.Decode(&measured); errors.Is(err, io.EOF) {
+			return results, nil
+		} else if err != nil {
+			return results, err
+		}
+		results.Files[measured.Result.Path] = measured
+	}
+}
+
+// Commits names the commits of which something is known, the most recently used first.
+func (l *Ledger) Commits() []string {
+	commits := names(l.path("commits"))
+	used := map[string]time.Time{}
+	for _, commit := range commits {
+		used[commit] = modified(l.commitPath(commit, ""))
+	}
+	slices.SortStableFunc(commits, func(a, b string) int { return used[b].Compare(used[a]) })
+	return commits
+}
+
+func modified(path string) time.Time {
+	if info, err := os.Stat(path); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
+}
