@@ -108,7 +108,7 @@ func newPageList(list list, verdict artifacts.Verdict, names namer) pageList {
 	}
 	shown := pageList{list: list, Count: number(len(list.Findings)), Others: nameAll(others, mostNames)}
 	for _, g := range groups {
-		const mostInCrowd = 20
+		const mostInCrowd = 10
 		detailed := min(len(g), mostInCrowd, mostMembers/len(groups))
 		c := card{
 			Title: g.title(names), Reason: reason(g[0]), Why: artifacts.Message(g[0].Why), Message: artifacts.Message(g[0].Message),

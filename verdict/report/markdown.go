@@ -42,7 +42,7 @@ func (m *markdownWriter) verdict(verdict artifacts.Verdict) {
 	case artifacts.OutcomeRegression:
 		mark = "❌"
 	}
-	fmt.Fprintf(m, "## %s %s\n\n", mark, Headline(verdict))
+	fmt.Fprintf(&m.Builder, "## %s %s\n\n", mark, Headline(verdict))
 	m.block(artifacts.Message(verdict.Error))
 	m.block(strings.Join(facts(verdict), "\n"))
 	for _, list := range lists(verdict) {
@@ -57,12 +57,12 @@ func (m *markdownWriter) verdict(verdict artifacts.Verdict) {
 func (m *markdownWriter) list(list list) {
 	title := fmt.Sprintf("%s (%s): %s", list.Title, number(len(list.Findings)), list.Meaning)
 	if !list.Explained {
-		fmt.Fprintf(m, "<details><summary>%s</summary>\n\n", title)
+		fmt.Fprintf(&m.Builder, "<details><summary>%s</summary>\n\n", title)
 		m.brief(list.Findings)
 		m.WriteString("</details>\n\n")
 		return
 	}
-	fmt.Fprintf(m, "### %s\n\n", title)
+	fmt.Fprintf(&m.Builder, "### %s\n\n", title)
 	groups, others := choose(list.Findings, m.limits.groups)
 	for _, g := range groups {
 		m.group(g)
@@ -81,7 +81,7 @@ func (m *markdownWriter) brief(findings []artifacts.Finding) {
 
 func (m *markdownWriter) group(g group) {
 	first := g[0]
-	fmt.Fprintf(m, "#### %s\n\n%s\n\n", code(g.title(m.names)), join(": ", code(reason(first)), code(first.Why)))
+	fmt.Fprintf(&m.Builder, "#### %s\n\n%s\n\n", code(g.title(m.names)), join(": ", code(reason(first)), code(first.Why)))
 	reproduce := "Reproduce:"
 	if len(g) > 1 {
 		m.bullets(capped(g, min(m.limits.names, shortLimits.names), func(f artifacts.Finding) string { return code(m.names.name(f)) }))
@@ -109,7 +109,7 @@ func (m *markdownWriter) bullets(items []string) {
 func (m *markdownWriter) block(text string) {
 	if text != "" {
 		text, fence := fenced(text, 3)
-		fmt.Fprintf(m, "%stext\n%s\n%[1]s\n\n", fence, text)
+		fmt.Fprintf(&m.Builder, "%stext\n%s\n%[1]s\n\n", fence, text)
 	}
 }
 

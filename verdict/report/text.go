@@ -58,7 +58,7 @@ func Text(w io.Writer, verdict artifacts.Verdict, options TextOptions) error {
 		t.list(list)
 	}
 	if len(verdict.Notes) > 0 {
-		fmt.Fprintf(t, "\n%s\n", t.paint(bold, "Notes"))
+		fmt.Fprintf(&t.Builder, "\n%s\n", t.paint(bold, "Notes"))
 		for _, note := range capped(verdict.Notes, t.limits.groups, artifacts.Message) {
 			t.hanging("  - ", note)
 		}
@@ -79,7 +79,7 @@ func (t *textWriter) headline(verdict artifacts.Verdict) {
 	case artifacts.OutcomeRegression:
 		style = red
 	}
-	fmt.Fprintln(t, t.paint(style, Headline(verdict)))
+	fmt.Fprintln(&t.Builder, t.paint(style, Headline(verdict)))
 }
 
 func (t *textWriter) list(list list) {
@@ -87,7 +87,7 @@ func (t *textWriter) list(list list) {
 	if list.Blocks {
 		style = red
 	}
-	fmt.Fprintf(t, "\n%s: %s\n", t.paint(style, list.Title+" ("+number(len(list.Findings))+")"), list.Meaning)
+	fmt.Fprintf(&t.Builder, "\n%s: %s\n", t.paint(style, list.Title+" ("+number(len(list.Findings))+")"), list.Meaning)
 	others := list.Findings
 	if list.Explained {
 		var groups []group
@@ -106,7 +106,7 @@ func (t *textWriter) list(list list) {
 
 func (t *textWriter) group(g group) {
 	first := g[0]
-	fmt.Fprintf(t, "\n  * %s (%s)\n", t.paint(bold, g.title(t.names)), reason(first))
+	fmt.Fprintf(&t.Builder, "\n  * %s (%s)\n", t.paint(bold, g.title(t.names)), reason(first))
 	reproduce := "    reproduce: "
 	if len(g) > 1 {
 		t.lines("    - ", capped(g, t.limits.names, t.names.name))
@@ -120,14 +120,14 @@ func (t *textWriter) group(g group) {
 
 func (t *textWriter) lines(prefix string, lines []string) {
 	for _, text := range lines {
-		fmt.Fprintln(t, strings.TrimRight(prefix+text, " \t"))
+		fmt.Fprintln(&t.Builder, strings.TrimRight(prefix+text, " \t"))
 	}
 }
 
 // hanging indents a text's further lines under its first, so that none can pass for a line of ours.
 func (t *textWriter) hanging(label, text string) {
 	if text != "" {
-		fmt.Fprintln(t, label+strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", len(label))))
+		fmt.Fprintln(&t.Builder, label+strings.ReplaceAll(text, "\n", "\n"+strings.Repeat(" ", len(label))))
 	}
 }
 
