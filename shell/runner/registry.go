@@ -10,7 +10,9 @@ import (
 // Names are the runners that a suite can name.
 var Names = []string{"go", "pytest", "bun", "vitest", "jest", "node", "command"}
 
-var adapters = map[string]func(shell.Suite) (Runner, error){}
+var adapters = map[string]func(shell.Suite) (Runner, error){
+	"pytest": newPytest,
+}
 
 // New returns the adapter for a suite.
 func New(suite shell.Suite) (Runner, error) {

@@ -10,6 +10,7 @@
 //	SHARDGATE_OUT       an empty folder; the regular files in it come back as Output.Reports
 //	SHARDGATE_PROGRESS  a file to which lines are appended at once, each in one write
 //	SHARDGATE_YIELD     a path; once it exists, a runner that Yields starts no further file
+//	SHARDGATE_PART      optional, "I/N" from 1: a runner that Splits runs the I-th of N disjoint parts of a file
 //
 // The lines of progress, with paths as in SHARDGATE_FILES:
 //
@@ -87,6 +88,8 @@ type Traits struct {
 	StartSeconds float64
 	// Yields says that it runs files in the order given, and honours SHARDGATE_YIELD.
 	Yields bool
+	// Splits says that it honours SHARDGATE_PART.
+	Splits bool
 	// ListsOnHost says that Listed needs what "list" leaves. Otherwise an empty Output will do.
 	ListsOnHost bool
 }

@@ -1,0 +1,46 @@
+package runner
+
+import (
+	"regexp"
+	"slices"
+
+	"shardgate/shell"
+)
+
+type pytest struct{ base }
+
+func newPytest(suite shell.Suite) (Runner, error) {
+	return pytest{base{suite: suite, usual: "pytest"}}, nil
+}
+
+func (p pytest) Traits() Traits {
+	return Traits{StartSeconds: 0.3, Yields: true, Splits: true, ListsOnHost: p.listsOnHost()}
+}
+
+func (p pytest) Listed(out Output, tracked []string) ([]string, error) {
+	return p.listed(out, tracked, listReport)
+}
+
+// ownFrames are the parts of a dumped stack that lie in pytest, and would crowd the test's out of a message.
+var ownFrames = regexp.MustCompile(`(?m)^  File ".*(/_pytest/|/pluggy/|/pytest/|/bin/pytest|/shardgate_pytest\.py|<frozen ).*", line \d+ in .*\n`)
+
+func (p pytest) Decode(files []string, out Output) Decoded {
+	if out.TimedOut || signalled(out.Exit) {
+		out.Log = ownFrames.ReplaceAll(out.Log, nil)
+	}
+	return p.decode(files, readEvents(out), out)
+}
+
+func (p pytest) Reproduce(files []string, test string) string {
+	command := p.Command()
+	if command == p.usual && slices.Contains(p.suite.Deps.Paths, ".venv") {
+		command = ".venv/bin/python -m pytest"
+	} else if command == p.usual {
+		command = "PYTHONPATH=.:src pytest"
+	}
+	words := p.arguments(files)
+	if len(words) > 0 && test != "" && test != "(module)" {
+		words[len(words)-1] += "::" + withoutOccurrence(test)
+	}
+	return command + " " + shell.Quote(words...)
+}

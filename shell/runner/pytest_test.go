@@ -1,0 +1,187 @@
+package runner
+
+import (
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"shardgate/scripts/testenv"
+	"shardgate/shell"
+)
+
+const pyPass = "def test_t(): pass\n"
+
+func pytestProject(t *testing.T, suite shell.Suite, tree mapTree) *project {
+	t.Helper()
+	testenv.Need(t, "pytest")
+	suite.Runner = "pytest"
+	p := newProject(t, suite, tree)
+	// What else is installed beside pytest differs from machine to machine.
+	p.env = []string{"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1"}
+	return p
+}
+
+func needPytestPlugin(t *testing.T, module string) {
+	t.Helper()
+	probe := exec.Command(testenv.Need(t, "pytest"), "--version", "--version", "-p", module)
+	probe.Dir, probe.Env = t.TempDir(), append(probe.Environ(), "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
+	if probe.Run() != nil {
+		testenv.Missing(t, module)
+	}
+}
+
+func wantListed(t *testing.T, p *project, want ...string) {
+	t.Helper()
+	if got, err := p.list(); err != nil || !slices.Equal(got, want) {
+		t.Fatalf("listed %q, %v; want %q", got, err, want)
+	}
+}
+
+func wantText(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
+	}
+}
+
+func TestPytestFaults(t *testing.T) {
+	const a, c = "test_a.py[test_t=passed] ", " test_c.py[test_t=passed]"
+	const both = "def test_f(): assert 1 == 2\n" + pyPass
+	const bothResults = a + "test_b.py[test_f=failed test_t=passed]" + c
+	for name, fault := range map[string]struct{ b, options, plugin, want, message string }{
+		"failure":          {b: both, want: bothResults, message: "assert 1 == 2"},
+		"bail and co":      {b: both, options: "-x --collect-only --lf --sw --setup-only", want: bothResults},
+		"own filter":       {b: both, options: "-k 'not test_f'", want: a + "test_b.py[test_t=passed]" + c},
+		"all deselected":   {b: both, options: "-k nothing", want: "test_a.py[] test_b.py[] test_c.py[]"},
+		"paths in addopts": {b: both, options: "test_other.py test_a.py", want: bothResults},
+		"xdist":            {b: both, options: "-n 2 --dist loadfile", plugin: "xdist.plugin", want: bothResults},
+		"bad option":       {b: both, options: "--no-such", want: "stray!early-exit", message: "--no-such"},
+		"syntax error":     {b: "def (", want: a + "test_b.py[]!load-error" + c, message: "SyntaxError"},
+		"no tests":         {want: a + "test_b.py[]" + c},
+		"skipped whole":    {b: "pytest.importorskip('no_such')", want: a + "test_b.py[(module)=skipped]" + c},
+		"skip and xfail":   {b: "def test_s(): pytest.skip()\ndef test_x(): pytest.xfail()", want: a + "test_b.py[test_s=skipped test_x=skipped]" + c},
+		"os._exit":         {b: pyPass + "def test_x(): os._exit(0)", want: a + "test_b.py[test_t=passed]!early-exit", message: "in test_x"},
+		"pytest.exit":      {b: "def test_x(): pytest.exit('bye', returncode=0)", want: a + "test_b.py[]!early-exit"},
+		"sys.exit":         {b: "def test_x(): sys.exit(0)", want: a + "test_b.py[test_x=failed]" + c},
+		"interrupt":        {b: "def test_x(): raise KeyboardInterrupt", want: a + "test_b.py[]!early-exit"},
+		"exit on import":   {b: "os._exit(0)", want: "test_b.py[]!early-exit"},
+		"segfault":         {b: "def test_x(): os.kill(os.getpid(), 11)", want: a + "test_b.py[]!crash", message: `test_b.py", line 2 in test_x`},
+		"killed":           {b: "def test_x(): os.kill(os.getpid(), 9)", want: a + "test_b.py[]!crash", message: "SIGKILL"},
+		"hang":             {b: "def test_x(): open('hung', 'w'); time.sleep(999)", want: a + "test_b.py[]!hang", message: `test_b.py", line 2 in test_x`},
+		"exit 3 at end":    {b: "atexit.register(os._exit, 3)", want: "stray!exit-code"},
+		"thread error":     {b: "def test_x(): t = threading.Thread(target=lambda: 1/0); t.start(); t.join()", want: a + "test_b.py[test_x=failed]" + c},
+		"teardown error": {b: "@pytest.fixture(scope='module')\ndef f(): yield; 1/0\ndef test_x(f): pass",
+			want: a + "test_b.py[test_x=failed]" + c, message: "ZeroDivisionError"},
+		"session teardown error": {b: "@pytest.fixture(scope='session')\ndef f(): yield; 1/0\ndef test_x(f): pass",
+			want: a + "test_b.py[test_x=passed] test_c.py[test_t=failed]"},
+		"own timeout": {b: "@pytest.mark.timeout(0.2)\ndef test_x(): time.sleep(999)", plugin: "pytest_timeout", want: a + "test_b.py[test_x=failed]" + c, message: "Timeout"},
+		"retry": {b: "n = []\ndef test_x(): n.append(1); assert len(n) > 1", options: "--reruns 2", plugin: "pytest_rerunfailures",
+			want: a + "test_b.py[test_x=passed+retried]" + c},
+		"subtests": {b: "class T(unittest.TestCase):\n def test_x(self):\n  for i in 1, 0, 1:\n   with self.subTest(i=i): assert i",
+			want: a + "test_b.py[T::test_x=failed]" + c},
+		"control bytes": {b: "def test_x(): pytest.fail('a\\x00\\x1b[31mb\\udc80')", want: a + "test_b.py[test_x=failed]" + c},
+		"forked child":  {b: "def test_x():\n if not os.fork(): pytest.exit('child')\n os.wait()", want: a + "test_b.py[test_x=passed]" + c},
+		"all patched": {b: "def test_x():\n json.dumps = json.encoder.encode_basestring_ascii = time.perf_counter = os.write = os.access = lambda *a, **k: ''\n os.chdir('/')",
+			want: a + "test_b.py[test_x=passed]" + c},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			if fault.plugin != "" {
+				needPytestPlugin(t, fault.plugin)
+				fault.options += " -p " + fault.plugin
+			}
+			p := pytestProject(t, shell.Suite{}, mapTree{
+				"pytest.ini": "[pytest]\naddopts = " + fault.options, "test_a.py": pyPass, "test_c.py": pyPass, "test_other.py": "import os; os._exit(9)",
+				"test_b.py": "import atexit, json, os, pytest, sys, threading, time, unittest\n" + fault.b,
+			})
+			p.hangsOnce = "hung"
+			decoded, _ := p.expect(fault.want, "test_a.py", "test_b.py", "test_c.py")
+			wantText(t, messages(decoded), fault.message)
+		})
+	}
+}
+
+func messages(decoded Decoded) string {
+	var all []string
+	for _, result := range decoded.Results {
+		all = append(all, result.Message)
+		for _, test := range result.Tests {
+			all = append(all, test.Message)
+		}
+	}
+	if decoded.Stray != nil {
+		all = append(all, decoded.Stray.Message)
+	}
+	return strings.Join(all, "\n")
+}
+
+func TestPytestListsWithoutImportingAndRunsExactlyInOrder(t *testing.T) {
+	t.Parallel()
+	tree := mapTree{
+		"py/pytest.ini": "[pytest]\ntestpaths = t\n", "py/t/conftest.py": "collect_ignore = ['test_ignored.py']", "py/t/test_ignored.py": pyPass,
+		"py/t/test_exits.py": "import os; os._exit(9)", "py/t/test_slow.py": pyPass, "py/t/pkg/__init__.py": "", "py/t/pkg/sub/__init__.py": "",
+		"py/lib/mine.py": "", "py/else/check.py": "import mine\n" + pyPass,
+	}
+	files := []string{"py/t/test_ü x.py", "py/t/pkg/sub/test_q.py", "py/t/[d]/test_[b].py", "py/t/pkg/test_p.py", "py/t/-x/test_d.py"}
+	for _, file := range files {
+		tree[file] = pyPass
+	}
+	p := pytestProject(t, shell.Suite{Dir: "py", Command: "PYTHONPATH=lib pytest", Exclude: []string{"**/*slow.py"}}, tree)
+	wantListed(t, p, slices.Sorted(slices.Values(append(files, "py/t/test_exits.py")))...)
+	files = append(files, "py/else/check.py")
+	_, out := p.expect(strings.Join(files, "[test_t=passed] ")+"[test_t=passed]", files...)
+	wantText(t, string(out.Progress), "version pytest ", "load t/test_ü x.py\n", "start t/[d]/test_[b].py\n")
+	p.expect("py/t/test_ignored.py[]", "py/t/test_missing.py", "py/t/test_ignored.py")
+	p.expect("stray!early-exit", "py/t/test_missing.py")
+}
+
+func TestPytestBrokenConftest(t *testing.T) {
+	t.Parallel()
+	p := pytestProject(t, shell.Suite{}, mapTree{"a/test_a.py": pyPass, "b/test_b.py": pyPass, "b/conftest.py": "import no_such"})
+	if _, err := p.list(); err == nil || !strings.Contains(err.Error(), "no_such") {
+		t.Errorf("listing gave %v", err)
+	}
+	p.expect("a/test_a.py[test_t=passed]", "a/test_a.py")
+	p.expect("b/test_b.py[]!load-error", "b/test_b.py")
+}
+
+func TestPytestYields(t *testing.T) {
+	t.Parallel()
+	const asks = "import os, pytest\n@pytest.fixture(scope='session')\ndef f(): yield; END\ndef test_t(f): open(os.environ['SHARDGATE_YIELD'], 'w').close()"
+	p := pytestProject(t, shell.Suite{}, mapTree{
+		"test_a.py": strings.Replace(asks, "END", "open('down', 'w').write('torn')", 1), "test_b.py": pyPass, "test_c.py": strings.Replace(asks, "END", "1/0", 1),
+	})
+	p.expect("test_a.py[test_t=passed]", "test_a.py", "test_b.py")
+	wantText(t, string(p.read(filepath.Join(p.root, "down"))), "torn")
+	p.expect("stray!failed", "test_c.py", "test_b.py")
+}
+
+func TestPytestSplitsAndReproduces(t *testing.T) {
+	t.Parallel()
+	p := pytestProject(t, shell.Suite{}, mapTree{"src/mine.py": "", "t/test_a.py": `import mine, pytest
+def test_z(): pass
+@pytest.mark.parametrize("v", ["it's", ""])
+def test_p(v): assert not v
+class TestC:
+    def test_1(self): pass
+    def test_2(self): pass
+`})
+	p.env = append(p.env, "SHARDGATE_PART=1/2")
+	p.expect("t/test_a.py[test_z=passed TestC::test_1=passed TestC::test_2=passed]", "t/test_a.py")
+	p.env = append(p.env, "SHARDGATE_PART=2/2")
+	p.expect("t/test_a.py[test_p[it's]=failed test_p[]=passed]", "t/test_a.py")
+	wantText(t, p.paste(p.runner.Reproduce([]string{"t/test_a.py"}, "test_p[it's]")), "1 failed in")
+}
+
+// paste runs a command in the suite's folder, and returns what it printed.
+func (p *project) paste(command string) string {
+	cmd := exec.Command("sh", "-c", command)
+	cmd.Dir = filepath.Join(p.root, p.suite.Dir)
+	cmd.Env = append(cmd.Environ(), p.env...)
+	printed, _ := cmd.CombinedOutput()
+	return string(printed)
+}
