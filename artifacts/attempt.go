@@ -100,6 +100,12 @@ type Attempt struct {
 	// Files is what it was given. Results is what it measured, in the order run.
 	Files   []string     `json:"files,omitempty"`
 	Results []FileResult `json:"results,omitempty"`
+	// Part is "i/n" if it ran only that part of one file's tests. What it measured is then in Partial,
+	// and the attempt that ends the last part has the whole file in Results.
+	Part    string      `json:"part,omitempty"`
+	Partial *FileResult `json:"partial,omitempty"`
+	// Starved is a file that was killed for memory. That is no result until it happens again, alone.
+	Starved string `json:"starved,omitempty"`
 	// Listed is a listing's answer. It is nil unless the listing succeeded.
 	Listed []string `json:"listed,omitzero"`
 

@@ -10,8 +10,10 @@ type Timing struct {
 
 // HostRecord is what is remembered of a host from run to run. The zero value is a healthy host.
 type HostRecord struct {
-	// Slots is how many it last had, for planning before it has answered.
-	Slots int `json:"slots,omitempty"`
+	// Slots, OS and Arch are what it last had, for planning before it has answered.
+	Slots int    `json:"slots,omitempty"`
+	OS    string `json:"os,omitempty"`
+	Arch  string `json:"arch,omitempty"`
 	// LatencyMillis is the time that it takes to start a process when it is well.
 	LatencyMillis float64 `json:"latency_ms,omitempty"`
 	Breaker       Breaker `json:"breaker,omitzero"`

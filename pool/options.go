@@ -74,6 +74,8 @@ type Options struct {
 	// First are files that are likely to fail, and go first.
 	First   map[artifacts.FileID]bool
 	Records map[string]artifacts.HostRecord
+	// Eager interrupts shards for every recheck, to reach a first verdict sooner and the last later.
+	Eager bool
 
 	// Prior are the attempts that an earlier controller of this run finished, and that still count.
 	// What they measured is not measured again, and their retry budgets carry over.

@@ -1,0 +1,75 @@
+package outbox
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"html"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// gap is what stands where a log or a message was shortened, perhaps in the middle of a secret.
+const gap = "\n[…]\n"
+
+// shortestPiece is the least of a secret that is worth hiding when it is not whole.
+const shortestPiece = 6
+
+// Mask hides secrets behind as many asterisks, so that offsets into a log stay true.
+type Mask struct {
+	forms []string
+}
+
+// NewMask hides each secret as it is, line by line, and in the encodings that reports and logs use.
+func NewMask(secrets map[string]string) Mask {
+	var forms []string
+	for _, secret := range secrets {
+		if secret = strings.TrimSpace(secret); secret == "" {
+			continue
+		}
+		pieces := []string{secret}
+		for line := range strings.Lines(secret) {
+			if line = strings.TrimSpace(line); len(line) >= shortestPiece {
+				pieces = append(pieces, line)
+			}
+		}
+		for _, piece := range pieces {
+			asJSON, _ := json.Marshal(piece)
+			quoted := strconv.Quote(piece)
+			forms = append(forms, piece, string(asJSON[1:len(asJSON)-1]), quoted[1:len(quoted)-1], html.EscapeString(piece),
+				url.QueryEscape(piece), url.PathEscape(piece))
+		}
+		if len(secret) >= shortestPiece {
+			// The last character of base64 depends on what follows.
+			forms = append(forms, base64.StdEncoding.EncodeToString([]byte(secret))[:len(secret)*4/3])
+		}
+	}
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })
+	return Mask{forms: slices.Compact(forms)}
+}
+
+// String returns text without the secrets.
+func (m Mask) String(text string) string {
+	for _, form := range m.forms {
+		text = strings.ReplaceAll(text, form, stars(len(form)))
+	}
+	for _, form := range m.forms {
+		for n := len(form) - 1; n >= shortestPiece && strings.Contains(text, gap); n-- {
+			text = strings.ReplaceAll(text, form[:n]+gap, stars(n)+gap)
+			text = strings.ReplaceAll(text, gap+form[len(form)-n:], gap+stars(n))
+		}
+	}
+	return text
+}
+
+// Bytes is String for bytes.
+func (m Mask) Bytes(data []byte) []byte {
+	if len(m.forms) == 0 {
+		return data
+	}
+	return []byte(m.String(string(data)))
+}
+
+func stars(n int) string { return strings.Repeat("*", n) }

@@ -1,0 +1,142 @@
+package source
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Manifest is what a host needs, beside git objects, to check a commit out. Its fields are the
+// files that the host keeps.
+type Manifest struct {
+	// Name is COMMIT-HISTORY-DIGEST. A host that has it has all the objects of the commit.
+	Name string
+	// Modules has a line "COMMIT PATH" for the repository and each submodule, parents first.
+	Modules string
+	// Tags is a packed-refs file, so that `git describe` works.
+	Tags    string
+	Shallow string
+	// LFS has a line "OID PATH" for each large file.
+	LFS string
+
+	history string
+	tree    *Tree
+	tags    []Tag
+	large   map[string]string
+}
+
+// ObjectFormat is empty for SHA-1, git's default.
+func (m *Manifest) ObjectFormat() string {
+	if len(m.tree.modules[0].commit) == sha256.Size*2 {
+		return "sha256"
+	}
+	return ""
+}
+
+// Manifest describes a commit for shipping.
+func (r *Repo) Manifest(ctx context.Context, commit string) (*Manifest, error) {
+	return once(&r.manifests, commit, func() (*Manifest, error) {
+		tree, err := r.Tree(ctx, commit)
+		if err != nil {
+			return nil, err
+		}
+		m := &Manifest{tree: tree}
+		if m.tags, err = r.tagsOf(ctx, commit); err != nil {
+			return nil, err
+		}
+		var tags strings.Builder
+		for _, tag := range m.tags {
+			fmt.Fprintf(&tags, "%s refs/tags/%s\n", tag.object, tag.Name)
+		}
+		m.Tags = tags.String()
+		for _, module := range tree.modules {
+			m.Modules += module.commit + " " + module.path + "\n"
+			shallow, err := os.ReadFile(filepath.Join(module.repo.GitDir, "shallow"))
+			if err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return nil, err
+			}
+			m.Shallow += string(shallow)
+		}
+		if err := m.findLargeFiles(ctx); err != nil {
+			return nil, err
+		}
+		m.history = fmt.Sprintf("%.4x", sha256.Sum256([]byte(m.Shallow)))
+		m.Name = fmt.Sprintf("%s-%s-%.4x", commit, m.history, sha256.Sum256([]byte(m.Modules+m.Tags+m.LFS)))
+		return m, nil
+	})
+}
+
+// Pack writes a pack of the objects that a host with some manifests lacks.
+type Pack func(ctx context.Context, to io.Writer) error
+
+// Packs returns a Pack for the repository and for each submodule. had names the host's manifests.
+func (m *Manifest) Packs(had []string) []Pack {
+	var packs []Pack
+	for i, module := range m.tree.modules {
+		packs = append(packs, func(ctx context.Context, to io.Writer) error {
+			revs, err := m.excluded(ctx, module, had)
+			if err != nil {
+				return err
+			}
+			revs += module.commit + "\n"
+			if i == 0 {
+				for _, tag := range m.tags {
+					revs += tag.object + "\n"
+				}
+			}
+			args := []string{"pack-objects", "--revs", "--thin", "--delta-base-offset", "--stdout", "--quiet"}
+			return module.repo.run(ctx, call{args: args, stdin: strings.NewReader(revs), stdout: to})
+		})
+	}
+	return packs
+}
+
+// excluded lists, as "^HASH" lines, the commits of a module that both we and the host have.
+func (m *Manifest) excluded(ctx context.Context, module module, had []string) (string, error) {
+	var revs strings.Builder
+	for _, name := range had {
+		// With another shallow boundary, the host's commit has other ancestors than ours.
+		parts := strings.Split(name, "-")
+		if len(parts) != 3 || parts[1] != m.history {
+			continue
+		}
+		// Only the repository's own commits are named, so a submodule is always sent whole unless
+		// the host had it in a commit that we can read.
+		if module.path == "." {
+			revs.WriteString(parts[0] + "\n")
+		} else if commit, ok := m.tree.modules[0].repo.moduleAt(ctx, parts[0], module.path, name); ok {
+			revs.WriteString(commit + "\n")
+		}
+	}
+	if revs.Len() == 0 {
+		return "", nil
+	}
+	out, err := module.repo.output(ctx, call{args: []string{"cat-file", "--batch-check=^%(objectname)"}, stdin: strings.NewReader(revs.String())})
+	revs.Reset()
+	for line := range strings.Lines(out + "\n") {
+		if strings.HasPrefix(line, "^") {
+			revs.WriteString(line)
+		}
+	}
+	return revs.String(), err
+}
+
+// moduleAt returns a submodule's commit in the manifest of that name, if we would make the same one.
+func (r *Repo) moduleAt(ctx context.Context, commit, path, name string) (string, bool) {
+	old, err := r.Manifest(ctx, commit)
+	if err != nil || old.Name != name {
+		return "", false
+	}
+	for _, module := range old.tree.modules {
+		if module.path == path {
+			return module.commit, true
+		}
+	}
+	return "", false
+}

@@ -1,0 +1,75 @@
+package pool
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"shardgate/artifacts"
+	"shardgate/pool/sched"
+	"shardgate/shell"
+	"shardgate/shell/runner"
+)
+
+// heavy is the peak memory from which a file gets a process of its own, and its memory set aside.
+const heavy = 1 << 30
+
+// Matches reports whether the rule is for a file. A pattern that names a folder takes in all below it.
+func (r Rule) Matches(file string) bool {
+	return doublestar.MatchUnvalidated(r.Match, file) || doublestar.MatchUnvalidated(strings.TrimSuffix(r.Match, "/")+"/**", file)
+}
+
+func (o Options) schedulerConfig() sched.Config {
+	config := sched.Config{Suites: map[string]sched.SuiteSpec{}, Eager: o.Eager}
+	suites := map[string]shell.Suite{}
+	for _, suite := range o.Suites {
+		spec := sched.SuiteSpec{Recipe: suite.Recipe()}
+		// A suite without an adapter is refused when the pool starts.
+		if adapter, err := runner.New(suite); err == nil {
+			traits := adapter.Traits()
+			spec.StartSeconds, spec.Yields = traits.StartSeconds, traits.Yields
+		}
+		suites[suite.Name], config.Suites[suite.Name] = suite, spec
+	}
+	for _, host := range o.Hosts {
+		config.Hosts = append(config.Hosts, sched.HostSpec{
+			Name: host.Name, Tags: host.Tags, Slots: host.Slots, MaxLoad: host.MaxLoad, Elastic: host.Kube != nil,
+			Record: o.Records[host.Name], Setting: o.setting(host),
+		})
+	}
+	config.Describe = func(id artifacts.FileID) sched.File { return o.describe(suites[id.Suite], id) }
+	return config
+}
+
+func (o Options) setting(host Host) string {
+	return shell.Digest(host.Address, host.Workdir, host.Path, host.Kube, o.Suites)
+}
+
+func (o Options) describe(suite shell.Suite, id artifacts.FileID) sched.File {
+	timing, known := o.Timings[id]
+	file := sched.File{Lane: sched.Lane{Timeout: suite.Timeout}, First: o.First[id]}
+	if known {
+		file.Seconds = max(timing.Seconds, 1e-6)
+	}
+	if timing.PeakBytes >= heavy {
+		file.Memory = timing.PeakBytes
+	}
+	var needs []string
+	for _, rule := range o.Rules {
+		if !rule.Matches(id.Path) {
+			continue
+		}
+		needs = append(needs, rule.Needs...)
+		file.Alone, file.Exclusive, file.Split = file.Alone || rule.Alone, file.Exclusive || rule.Exclusive, file.Split || rule.Split
+		if rule.Timeout > 0 {
+			file.Timeout = rule.Timeout
+		}
+		if rule.Memory > 0 {
+			file.Memory = rule.Memory
+		}
+	}
+	slices.Sort(needs)
+	file.Needs, file.Alone = strings.Join(slices.Compact(needs), ","), file.Alone || file.Memory > 0
+	return file
+}

@@ -1,0 +1,206 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"shardgate/artifacts"
+	"shardgate/artifacts/source"
+	"shardgate/shell"
+	"shardgate/shell/runner"
+)
+
+// preparation is the state of one tree on the host.
+type preparation struct {
+	sync.Mutex
+	// epoch is the keeper under which it is ready.
+	epoch    string
+	tries    int
+	settings []string
+}
+
+// Prepare implements Site.
+func (w *Worker) Prepare(ctx context.Context, tree Tree) error {
+	_, err := w.prepared(ctx, tree)
+	return err
+}
+
+// prepared makes sure that the host's present keeper holds the tree, and returns the settings that
+// every job in that tree needs.
+func (w *Worker) prepared(ctx context.Context, tree Tree) ([]string, error) {
+	w.mu.Lock()
+	p := w.trees[tree]
+	if p == nil {
+		p = &preparation{}
+		w.trees[tree] = p
+	}
+	w.mu.Unlock()
+	p.Lock()
+	defer p.Unlock()
+	for lost := 0; ; {
+		s, err := w.connected(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if p.epoch == s.epoch {
+			return p.settings, nil
+		}
+		err = w.prepare(ctx, s, tree, p)
+		if err != nil && ctx.Err() == nil && s.brokeOver(err) {
+			continue
+		}
+		if err != nil && artifacts.AsFault(err).Kind == artifacts.FaultLost && ctx.Err() == nil && lost < 2 {
+			lost++
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// brokeOver reports whether err came of losing the connection. A call can learn of that a moment
+// before the conversation does.
+func (s *session) brokeOver(err error) bool {
+	if kind := artifacts.AsFault(err).Kind; kind == artifacts.FaultLink || kind == artifacts.FaultUnreachable {
+		s.breakUp(err)
+	}
+	return s.ctx.Err() != nil
+}
+
+func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparation) error {
+	manifest, err := w.shared.Repo.Manifest(ctx, tree.Commit)
+	if err != nil {
+		return &artifacts.Fault{Kind: artifacts.FaultRefused, Message: err.Error()}
+	}
+	files, err := w.shared.Repo.Tree(ctx, tree.Commit)
+	if err != nil {
+		return err
+	}
+	if err := w.ship(ctx, s, manifest); err != nil {
+		return err
+	}
+	began := time.Now()
+	key, settings := treeSettings(w.shared.Project, w.shared.Suites[tree.Suite], manifest, files)
+	// A later controller arrives at the same name, and so waits for an install that is under way.
+	id := fmt.Sprintf("setup-%s-%s-%d", key, s.epoch, p.tries)
+	end, err := w.follow(ctx, id, launchLine(id, "prepare", settings, nil), Job{})
+	if err != nil {
+		return err
+	}
+	w.stage(artifacts.StageInstall, began)
+	if end.how == "exited" {
+		p.epoch, p.settings = s.epoch, settings
+		return nil
+	}
+	p.tries++
+	box, release, err := w.fetch(ctx, id, end)
+	defer release()
+	if err == nil {
+		err = w.endingFault(end, box.Log)
+	}
+	if err == nil {
+		err = w.fault(artifacts.FaultLost, "the setup was stopped", "")
+	}
+	return err
+}
+
+// treeSettings returns the name of a tree's state, and the variables by which the host's scripts make it.
+func treeSettings(project string, suite Suite, manifest *source.Manifest, files *source.Tree) (key string, settings []string) {
+	inputs := manifest.Name
+	if len(suite.Deps.Inputs) > 0 && len(suite.Deps.Paths) > 0 {
+		inputs = files.Digest(suite.Dir, suite.Deps.Inputs)
+	}
+	deps := shell.Digest(suite.Dir, suite.Deps, suite.Env, inputs)
+	key = shell.Digest(suite.Name, manifest.Name, deps, suite.Setup)
+	var patterns []string
+	for _, pattern := range suite.Deps.Paths {
+		patterns = append(patterns, path.Join("/", strings.NewReplacer("[", `\[`, "*", `\*`, "?", `\?`).Replace(suite.Dir), pattern))
+	}
+	privateHome := ""
+	if suite.PrivateHome {
+		privateHome = "1"
+	}
+	for name, value := range map[string]string{
+		"PROJECT": project, "MANIFEST": manifest.Name, "OBJECT_FORMAT": manifest.ObjectFormat(), "KEY": key,
+		"SUITE": shell.Digest(suite.Name)[:6], "DIR": suite.Dir, "ENV": suite.exports, "PRIVATE_HOME": privateHome,
+		"DEPS": deps, "DEPS_PATHS": strings.Join(patterns, "\n"), "INSTALL": suite.Deps.Install, "SETUP": suite.Setup,
+		"SLOT_SETUP": suite.SlotSetup, "SLOT_TEARDOWN": suite.SlotTeardown, "SETUP_TIMEOUT": seconds(suite.SetupTimeout),
+		"RUNNER": suite.Runner, "COMMAND": suite.Adapter.Command(),
+		"LOG_END": strconv.Itoa(runner.MaxLogEnd), "REPORTS": strconv.Itoa(runner.MaxReports),
+	} {
+		settings = append(settings, "SG_"+name+"="+value)
+	}
+	return key, settings
+}
+
+func seconds(d time.Duration) string { return strconv.Itoa(int((d + time.Second - 1) / time.Second)) }
+
+// ship sends what the host lacks of a commit. One goes at a time, so that the next can build on it.
+func (w *Worker) ship(ctx context.Context, s *session, m *source.Manifest) error {
+	w.shipping.Lock()
+	defer w.shipping.Unlock()
+	s.mu.Lock()
+	had := slices.Clone(s.manifests)
+	s.mu.Unlock()
+	if slices.Contains(had, m.Name) {
+		return nil
+	}
+	began := time.Now()
+	if oids := m.LargeObjects(); len(oids) > 0 {
+		var lacking strings.Builder
+		err := s.receive(ctx, strings.NewReader(strings.Join(oids, "\n")+"\n"), &lacking, "lacking-lfs")
+		if err == nil && lacking.Len() > 0 {
+			err = s.upload(ctx, m.PackLarge(strings.Fields(lacking.String())), "lfs")
+		}
+		if err != nil {
+			return err
+		}
+	}
+	packs := m.Packs(had)
+	for i, pack := range packs {
+		args := []string{"pack", m.ObjectFormat()}
+		if i == len(packs)-1 {
+			args = append(args, m.Name, m.Modules, m.Tags, m.Shallow, m.LFS)
+		}
+		if err := s.upload(ctx, pack, args...); err != nil {
+			return err
+		}
+	}
+	s.shipped(m.Name)
+	w.stage(artifacts.StageShip, began)
+	return nil
+}
+
+func (s *session) receive(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) error {
+	_, digest := scripts()
+	args = append([]string{s.root, digest, s.worker.shared.Project, s.worker.folder}, args...)
+	return s.failure("take in the commit", s.machine.Exec(ctx, shell.Call(shell.Receive, args...), stdin, stdout))
+}
+
+func (s *session) upload(ctx context.Context, pack source.Pack, args ...string) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	reader, writer := io.Pipe()
+	packed := make(chan error, 1)
+	go func() {
+		err := pack(ctx, writer)
+		packed <- err
+		_ = writer.Close()
+	}()
+	err := s.receive(ctx, reader, io.Discard, args...)
+	cancel()
+	_ = reader.Close()
+	if packErr := <-packed; packErr != nil && !errors.Is(packErr, context.Canceled) && !errors.Is(packErr, io.ErrClosedPipe) {
+		return &artifacts.Fault{Kind: artifacts.FaultRefused, Message: "pack the commit: " + packErr.Error(), Remedy: "check this clone with `git fsck`"}
+	}
+	return err
+}

@@ -1,0 +1,128 @@
+// Package worker is one host's life: it connects and stays connected, ships commits, sets trees up,
+// launches attempts, finds them again after a lost link, and collects what they leave.
+package worker
+
+import (
+	"context"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"shardgate/artifacts"
+	"shardgate/artifacts/outbox"
+	"shardgate/artifacts/source"
+	"shardgate/pool/health"
+	"shardgate/shell"
+	"shardgate/shell/runner"
+)
+
+// Site is a member of the pool as the pool sees it: a machine, or a cluster whose slots are Pods.
+// Its methods block, and are called from many goroutines.
+type Site interface {
+	// Serve connects, reconnects, and reports each change, until ctx ends or a fault is final.
+	Serve(ctx context.Context, report func(Status))
+	// Prepare makes a tree ready for attempts. It waits out lost links. Its errors are faults, of
+	// the kind FaultSetup if one of the suite's commands failed.
+	Prepare(ctx context.Context, tree Tree) error
+	// Run sees a job through. It waits out lost links. When ctx ends it stops the job, and returns
+	// what had finished if the host can still be asked.
+	Run(ctx context.Context, job Job) Outcome
+	// Tail returns a running attempt's log from an offset, in whole lines.
+	Tail(ctx context.Context, attempt string, offset int64) ([]byte, error)
+	// Close ends the run's work and lease there. It is called while Serve still runs.
+	// finished also drops the outboxes.
+	Close(ctx context.Context, finished bool)
+}
+
+// Status is news of a site. One of Facts, Fault, Vitals and TopUsers is set.
+type Status struct {
+	// Facts says that it is connected.
+	Facts *health.Facts
+	// Fault says that it is not, and Final that it will not be.
+	Fault *artifacts.Fault
+	Final bool
+
+	Vitals   *health.Vitals
+	TopUsers string
+}
+
+// Tree is a suite at a commit.
+type Tree struct{ Suite, Commit string }
+
+// Job is one attempt to run.
+type Job struct {
+	// Attempt is filled in as far as it is known at the start.
+	Attempt artifacts.Attempt
+	// Reattach says that an earlier controller launched it, so that it is only to be collected.
+	Reattach bool
+	Timeout  time.Duration
+	// Memory is what it is expected to need, or 0. Hungry says that it has been killed for memory.
+	Memory int64
+	Hungry bool
+	// MachineSlots is how many slots all controllers share on that machine. Exclusive takes them all.
+	MachineSlots int
+	Exclusive    bool
+	// Yield is closed to make the runner start no further file.
+	Yield <-chan struct{}
+	Watch func(Progress)
+}
+
+// Progress is news of a running job. Each field is set only if it is the news.
+type Progress struct {
+	// Started counts the files begun, of which File is the last. With Yielding, the count is final.
+	Started  int
+	File     string
+	Yielding bool
+
+	Runner  string
+	Failing string
+	// Freed says that the slot can be used again, although the outbox is still on its way.
+	Freed bool
+}
+
+// Outcome is a job's end: its attempt with the results, the ending and the times.
+type Outcome struct {
+	Attempt  artifacts.Attempt
+	Evidence artifacts.Evidence
+}
+
+// Suite is a suite with what is derived from it.
+type Suite struct {
+	shell.Suite
+	Adapter runner.Runner
+	exports string
+}
+
+// Shared is what all the sites of one pool have in common.
+type Shared struct {
+	Run     string
+	Repo    *source.Repo
+	Project string
+	Suites  map[string]Suite
+	// Note appends to the journal.
+	Note func(artifacts.Event)
+
+	mask outbox.Mask
+	// inMemory bounds the bytes of the outboxes that are being fetched and decoded.
+	inMemory *semaphore.Weighted
+}
+
+// NewShared fails if a suite's runner cannot work with its settings.
+func NewShared(ctx context.Context, run string, repo *source.Repo, suites []shell.Suite, secrets map[string]string) (*Shared, error) {
+	shared := &Shared{
+		Run: run, Repo: repo, Project: repo.SharedName(ctx), Suites: map[string]Suite{}, Note: func(artifacts.Event) {},
+		mask: outbox.NewMask(secrets), inMemory: semaphore.NewWeighted(outbox.MaxSize),
+	}
+	for _, suite := range suites {
+		adapter, err := runner.New(suite)
+		if err != nil {
+			return nil, err
+		}
+		own := map[string]string{}
+		for _, name := range suite.Secrets {
+			own[name] = secrets[name]
+		}
+		shared.Suites[suite.Name] = Suite{Suite: suite, Adapter: adapter, exports: shell.Exports(own, suite.Env)}
+	}
+	return shared, nil
+}

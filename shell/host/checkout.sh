@@ -1,0 +1,63 @@
+# shellcheck shell=bash disable=SC2154
+# Makes a folder a clean git work tree of the commit in `manifest`, borrowing the project's objects.
+
+# checkout DIR [KEEP_PATTERNS...]: files that match a pattern survive, if untracked.
+checkout() {
+  local top=$1 commit path oid dir keep=() pattern
+  for pattern in "${@:2}"; do keep+=(-e "$pattern"); done
+  while read -r commit path; do
+    dir=$top/$path
+    if [[ ! -f $dir/.git/objects/info/alternates ]]; then
+      discard "$dir/.git"
+      our_git init -q --template="$project/template" ${SG_OBJECT_FORMAT:+"--object-format=$SG_OBJECT_FORMAT"} "$dir" &&
+        echo "$project/objects.git/objects" >"$dir/.git/objects/info/alternates" || return
+    fi
+    rm -f "$dir/.git/"{index.lock,shallow,ours,ours.lock,packed-refs}
+    [[ ! -s $manifest/shallow ]] || cp "$manifest/shallow" "$dir/.git/shallow"
+    [[ $path != . || ! -s $manifest/tags ]] || cp "$manifest/tags" "$dir/.git/packed-refs"
+    our_git -C "$dir" checkout -q --force --detach "$commit" &&
+      our_git -C "$dir" clean -qffdx ${keep[@]+"${keep[@]}"} || return
+    exclude_from_changes "$dir" "${@:2}"
+    keep=() && set -- "$top"
+  done <"$manifest/modules"
+
+  [[ -s $manifest/lfs ]] || return 0
+  while read -r oid path; do
+    cat "$project/lfs/$oid" >"$top/$path" || return
+  done <"$manifest/lfs"
+}
+
+# exclude_from_changes DIR PATTERNS...: caches and dependencies are not what a test left behind.
+exclude_from_changes() { printf '%s\n' __pycache__/ .pytest_cache/ "${@:2}" >"$1/.git/info/exclude"; }
+
+# each_module TOP COMMAND...: runs it with each work tree's folder after its arguments.
+each_module() {
+  local path
+  while read -r _ path; do
+    "${@:2}" "$1/$path" </dev/null || return
+  done <"$manifest/modules"
+}
+
+# remember_state DIR: an index of our own holds what setup or LFS changed, so that only what a test
+# changes shows, while the test's own `git status` is as it would be anywhere.
+remember_state() {
+  cp "$1/.git/index" "$1/.git/ours" && GIT_INDEX_FILE=.git/ours our_git -C "$1" add --all 2>/dev/null
+  return 0
+}
+
+# restore_module DIR: appends what was changed to the job's patch, and undoes it.
+restore_module() {
+  local index=.git/index changed
+  [[ ! -f $1/.git/ours ]] || index=.git/ours
+  changed=$(GIT_INDEX_FILE=$index our_git -C "$1" ls-files --modified --others --exclude-standard) || return
+  [[ -n $changed ]] || return 0
+  (
+    cd "$1" && cp "$index" .git/after || exit
+    prefix=${1#"$copy/"}/ && prefix=${prefix#./}
+    GIT_INDEX_FILE=.git/after our_git add --intent-to-add --ignore-removal . 2>/dev/null
+    GIT_INDEX_FILE=.git/after our_git diff --ignore-submodules "--src-prefix=a/$prefix" "--dst-prefix=b/$prefix" |
+      head -c "$SG_LOG_END" >>"$job/patch"
+    export GIT_INDEX_FILE=$index
+    our_git clean -qffd && our_git checkout-index --all --force --index
+  )
+}

@@ -1,0 +1,111 @@
+# shellcheck shell=bash disable=SC2034
+# What all our processes on a host share. Functions answer in REPLY, because a command
+# substitution would cost a fork.
+
+root=$SG_ROOT
+bin=${BASH_SOURCE[0]%/*}
+run=${SG_RUN-}
+
+# Bash 3.2 cannot wait for part of a second.
+tick=1 ticks_per_second=1
+((BASH_VERSINFO[0] < 4)) || tick=0.2 ticks_per_second=5
+
+# say WORDS: tells the controller. With nobody listening the line is dropped, and nothing blocks.
+say() { printf '%s\n' "$*" 1<>"$run/events"; }
+
+# first_line FILE: empty if there is none.
+first_line() {
+  REPLY=
+  { IFS= read -r REPLY <"$1"; } 2>/dev/null
+}
+
+# birth PID: when it started, which tells it from a later process with the same id. Fails if it is
+# gone or a zombie.
+birth() {
+  local stat
+  if [[ -d /proc/self ]]; then
+    { IFS= read -r stat <"/proc/$1/stat"; } 2>/dev/null || return
+    # shellcheck disable=SC2086
+    set -- ${stat##*) }
+    REPLY=${20}
+  else
+    stat=$(LC_ALL=C TZ=UTC ps -o state= -o lstart= -p "$1") || return
+    # shellcheck disable=SC2086
+    set -- $stat
+    REPLY=$3$4-${5//:/}
+  fi
+  [[ $1 != Z* ]]
+}
+
+# alive PID BIRTH
+alive() { [[ -n ${2-} ]] && birth "$1" && [[ $REPLY == "$2" ]]; }
+
+# held FILE: whether the process that the file names still lives.
+held() {
+  local pid born
+  { read -r pid born _ <"$1"; } 2>/dev/null && alive "$pid" "$born"
+}
+
+# claim FILE OWNER: takes a lock for the process OWNER, "PID BIRTH". The lock of a dead process goes
+# to the one taker that first creates a marker named after it.
+claim() {
+  local pid='' born='' status=1
+  set -C
+  if { echo "$2" >"$1"; } 2>/dev/null; then
+    status=0
+  elif [[ -f $1 ]]; then
+    # An empty lock is being written, or was cut off by a full disk.
+    [[ -s $1 ]] || sleep 1
+    if { read -r pid born _ || :; } 2>/dev/null <"$1" && ! alive "$pid" "$born" && { : >"$1.was-$pid-$born"; } 2>/dev/null; then
+      echo "$2" >|"$1" && status=0
+    fi
+  fi
+  set +C
+  return $status
+}
+
+# claim_lowest DIR COUNT OWNER: takes the first free one of the locks DIR/1 to DIR/COUNT.
+claim_lowest() {
+  local n
+  for ((n = 1; n <= $2; n++)); do
+    claim "$1/$n" "$3" && REPLY=$n && return
+  done
+  return 1
+}
+
+# detach PID_FILE SCRIPT ARGS: starts one of our scripts so that it outlives the connection.
+detach() {
+  local pid
+  set -m
+  bash "$bin/$2" "${@:3}" </dev/null >>"$run/trace" 2>&1 6<&- 7<&- 8<&- &
+  pid=$!
+  set +m
+  disown "$pid"
+  birth "$pid" || REPLY=ended
+  echo "$pid $REPLY" >"$1"
+}
+
+# discard PATHS: tests leave read-only folders behind, which rm alone cannot empty.
+discard() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwX "$@" 2>/dev/null; rm -rf "$@"; }; }
+
+# free_kib DIR
+free_kib() {
+  local line
+  line=$(df -Pk "$1" 2>/dev/null) || return
+  # shellcheck disable=SC2086
+  set -- ${line##*$'\n'}
+  while (($# > 2)) && [[ $2 != *% ]]; do shift; done
+  REPLY=$1
+}
+
+# disk_full DIRS
+disk_full() {
+  local dir
+  for dir; do
+    free_kib "$dir" && [[ $REPLY != *[!0-9]* ]] && ((REPLY < 8192)) && return
+  done
+  return 1
+}
+
+# our_git ARGS: git without the user's hooks, filters, line endings and ignore files.
+our_git() { HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_NOSYSTEM=1 git -c gc.auto=0 "$@"; }

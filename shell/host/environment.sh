@@ -1,0 +1,33 @@
+# shellcheck shell=bash
+# Gives tests the same environment however we were started.
+
+# fix_environment PATH_MODE PATH_PREFIX: the mode is "login" to ask the login shell for its PATH.
+fix_environment() {
+  local name line
+  if [[ $1 == login ]]; then
+    # Commands on stdin, and a dash before its name, work for every kind of shell.
+    while IFS= read -r line; do
+      [[ $line != PATH=?* ]] || PATH=${line#PATH=}:$PATH
+    done < <(echo 'echo; /usr/bin/env' | (exec -l "${SHELL:-/bin/sh}") 2>/dev/null)
+  fi
+  [[ -z $2 ]] || PATH=${2//\~\//$HOME/}:$PATH
+
+  shopt -s nocasematch
+  for name in $(compgen -e); do
+    case $name in
+      SG_* | SHARDGATE_JOB_* | TOKENIZERS_*) ;;
+      *TOKEN* | *SECRET* | *PASSW* | *PASSPHRASE* | *_PASS | *_PWD | *CREDENTIAL* | *_KEY | *_KEY_* | *APIKEY* | *_PAT | \
+        *_AUTH | *_AUTH_* | *COOKIE* | *WEBHOOK* | *_DSN | SSH_AGENT_PID | *ASKPASS) unset "$name" ;;
+      # These would point a test, or our own git, at the caller's repository or ledger.
+      GIT_DIR | GIT_WORK_TREE | GIT_INDEX_FILE | GIT_COMMON_DIR | GIT_PREFIX | GIT_OBJECT_DIRECTORY | GIT_CONFIG* | \
+        GIT_ALTERNATE_* | GIT_QUARANTINE_PATH | SHARDGATE_* | LC_* | LANGUAGE | CDPATH | BASH_ENV) unset "$name" ;;
+      *) [[ ${!name} != *://*:*@* ]] || unset "$name" ;;
+    esac
+  done
+  shopt -u nocasematch
+
+  export PATH CI=true TZ=UTC LANG=C.UTF-8
+  [[ $OSTYPE != darwin* ]] || LANG=en_US.UTF-8
+  SG_PAGE_KIB=$(getconf PAGESIZE 2>/dev/null)
+  export SG_PAGE_KIB=$((${SG_PAGE_KIB:-4096} / 1024))
+}

@@ -1,0 +1,50 @@
+# shellcheck shell=bash disable=SC2034
+# The detached supervisor of one job: a tree's setup, or an attempt. It enforces the deadline, ends
+# the job's processes and packs its outbox, whether or not a controller is there.
+# Arguments: ID KIND. The settings come as SG_ variables, since they may hold secrets.
+
+# shellcheck source-path=SCRIPTDIR
+. "${0%/*}/common.sh"
+. "$bin/processes.sh"
+. "$bin/guard.sh"
+. "$bin/checkout.sh"
+. "$bin/prepare.sh"
+. "$bin/attempt.sh"
+
+id=$1 job=$run/jobs/$1 tokens=() ending=broken status=0 killed_for_memory=0
+scratch=$SG_TMP/$id
+project=$root/projects/$SG_PROJECT
+manifest=$project/manifests/$SG_MANIFEST
+
+# take_tokens DIR COUNT WANTED PATIENCE: waits for WANTED of the COUNT locks that all controllers share.
+take_tokens() {
+  local waited=0
+  while :; do
+    while ((${#tokens[@]} < $3)) && claim_lowest "$1" "$2" "$self"; do tokens+=("$1/$REPLY"); done
+    ((${#tokens[@]} < $3)) || return 0
+    [[ ! -e $job/stop ]] || { ending=stopped && return 1; }
+    ((++waited < $4 * ticks_per_second)) || { ending=busy && return 1; }
+    nap
+  done
+}
+
+pack_outbox() {
+  local sizes parts=(log progress) part
+  for part in patch survivors; do [[ ! -s $job/$part ]] || parts+=("$part"); done
+  sizes=$(wc -c "$job/log" "$job"/out/* 2>/dev/null)
+  # shellcheck disable=SC2086
+  set -- ${sizes%%$'\n'*} && local log_size=$1 && set -- ${sizes##*$'\n'}
+  ((log_size <= 2 * SG_LOG_END)) || bound_log $((2 * SG_LOG_END))
+  if (($1 - log_size > SG_REPORTS)); then ending=oversize; else parts+=(out); fi
+  COPYFILE_DISABLE=1 tar -cf "$job/outbox" -C "$job" "${parts[@]}" && size=$(wc -c <"$job/outbox")
+}
+
+if open_job; then "$2"; fi 2>>"$job/log"
+pack_outbox || ending=broken size=0
+# A test that fails for want of space says nothing of the commit.
+[[ $ending:$status == exited:0 ]] || ! disk_full "$root" "$SG_TMP" || ending=disk-full
+discard "$scratch" "$job/out" "$job/log" "$job/log.ends" ${tokens[@]+"${tokens[@]}"}
+result="done $id $ending $status $((size)) $killed_for_memory"
+[[ ! -s $job/survivors ]] || result="$result survivors"
+echo "$result" >"$job/done"
+say "$result"

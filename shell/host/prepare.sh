@@ -1,0 +1,81 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# Sets a suite up at one commit. A suite has a few numbered trees, each held by one run and at one
+# commit. Their paths never change, because installs and build caches are bound to a path.
+
+prepare() {
+  local trees=$project/trees/$SG_SUITE tree='' keeper
+  mkdir -p "$trees" "$project/template/info" "$scratch" || return
+  : >"$project/used"
+  first_line "$run/keeper" && keeper=$REPLY
+  choose_tree || return
+  first_line "$tree/stamp"
+  if [[ $REPLY != "$SG_KEY" ]]; then
+    : >"$tree/stamp"
+    [[ -z $SG_INSTALL$SG_SETUP ]] || build_tree || return
+    echo "$SG_KEY" >"$tree/stamp"
+  fi
+  echo "$tree" >"$run/live/$SG_KEY" && ending=exited
+}
+
+# A tree that is already at this commit is best. Else the lowest free one is taken, so that from
+# run to run the first commit asked for lands on the last run's first.
+choose_tree() {
+  local stamp
+  first_line "$run/live/$SG_KEY.tree" && tree=$REPLY && return
+  for stamp in "$trees"/*.tree/stamp; do
+    first_line "$stamp" && [[ $REPLY == "$SG_KEY" ]] && claim "${stamp%.tree/stamp}" "$keeper" && tree=${stamp%/stamp} && break
+  done
+  [[ -n $tree ]] || { claim_lowest "$trees" 999 "$keeper" && tree=$trees/$REPLY.tree; } || return
+  mkdir -p "$tree" && : >"$tree/used" && echo "$tree" >"$run/live/$SG_KEY.tree"
+}
+
+deps_intact() {
+  local path
+  first_line "$tree/deps" && [[ ${REPLY% *} == "$SG_DEPS" && -s $tree/deps.paths ]] || return
+  while IFS= read -r -d '' path; do
+    [[ -e $tree/main/$path ]] || return
+  done <"$tree/deps.paths"
+}
+
+build_tree() {
+  local patterns=() pattern excludes=() install=
+  read_deps_patterns
+  take_tokens "$root/installs" 4 1 86400 || return
+  if deps_intact; then
+    checkout "$tree/main" ${patterns[@]+"${patterns[@]}"} || return
+  else
+    # Nothing of the last install stays: a dependency that was dropped must be missed.
+    : >"$tree/deps" && checkout "$tree/main" || return
+    exclude_from_changes "$tree/main" ${patterns[@]+"${patterns[@]}"}
+    install=$SG_INSTALL
+  fi
+  # The suite may be newer than this commit.
+  [[ -d $tree/main/$SG_DIR ]] || { : >"$tree/deps.paths" && return; }
+  [[ -z $install ]] || build_step deps.install "$install" || return
+  [[ -z $SG_SETUP ]] || build_step setup "$SG_SETUP" || return
+
+  for pattern in ${patterns[@]+"${patterns[@]}"}; do excludes+=(-x "$pattern"); done
+  if ((${#excludes[@]})); then
+    our_git -C "$tree/main" ls-files -z --others --ignored --directory "${excludes[@]}"
+  fi >"$tree/deps.paths" || return
+  [[ -z $install ]] || echo "$SG_DEPS $$$RANDOM" >"$tree/deps"
+  # If nothing was made outside deps.paths, slots can follow by git alone.
+  if [[ -n $SG_SETUP ]] || ! each_module "$tree/main" is_pristine; then echo built; fi >"$tree/built"
+}
+
+is_pristine() { [[ -z $(our_git -C "$1" ls-files --modified --others --directory --exclude-from=.git/info/exclude) ]]; }
+
+read_deps_patterns() {
+  local pattern
+  while IFS= read -r pattern; do
+    [[ -z $pattern ]] || patterns+=("$pattern")
+  done <<<"$SG_DEPS_PATHS"
+}
+
+build_step() {
+  suite_step "$tree/main" "$@"
+  local failed=$?
+  reap "$job" "$group"
+  ((failed)) || ending=broken
+  return $failed
+}
