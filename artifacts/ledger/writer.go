@@ -110,8 +110,14 @@ func (r *Run) claim() (_ *Writer, err error) {
 	return w, writeJSON(r.ledger.path("latest"), r.ID, unsynced)
 }
 
-// Save stores a change that the caller has made to the Header.
-func (w *Writer) Save() error { return writeJSON(w.path("run.json"), w.Header, synced) }
+// Restore leaves a reopened run in the state in which it was found.
+func (w *Writer) Restore() error {
+	if w.Was == StateDead {
+		return nil
+	}
+	w.State = w.Was
+	return writeJSON(w.path("run.json"), w.Header, synced)
+}
 
 // Remember stores what later runs should know of a host.
 func (w *Writer) Remember(host string, record artifacts.HostRecord) error {
@@ -127,7 +133,7 @@ func (w *Writer) Finish(state State, v artifacts.Verdict) error {
 	w.Introduced, w.Preexisting, w.Flaky, w.Unmeasured = len(v.Introduced), len(v.Preexisting), len(v.Flaky), len(v.Unmeasured)
 	w.forgetLive()
 	w.Bytes = size(w.Dir())
-	return w.Save()
+	return writeJSON(w.path("run.json"), w.Header, synced)
 }
 
 // LastVerdict is the verdict that an earlier controller wrote, or the zero one.
@@ -173,6 +179,8 @@ type Amendments struct {
 	SetAside map[string]SetAside `json:"set_aside,omitempty"`
 	// Reroutes are the sweeps that were asked for on top of the judge's.
 	Reroutes []artifacts.Request `json:"reroutes,omitempty"`
+	// Settings has a digest of how each host was configured, by which a change is seen.
+	Settings map[string]string `json:"settings,omitempty"`
 }
 
 // SetAside is the part of an attempt that no longer counts. Its evidence stays in the ledger.
@@ -198,5 +206,5 @@ func (r *Run) Amendments() (Amendments, error) {
 
 // Amend replaces the run's amendments.
 func (w *Writer) Amend(amendments Amendments) error {
-	return writeJSON(w.path("amendments.json"), amendments, synced)
+	return writeJSON(w.path("amendments.json"), amendments, durability(len(amendments.SetAside)+len(amendments.Reroutes) > 0))
 }

@@ -100,7 +100,7 @@ func (t *Tree) Read(name string) ([]byte, error) {
 func (t *Tree) Digest(dir string, patterns []string) string {
 	var full []string
 	for _, pattern := range patterns {
-		pattern = path.Join(escapeMeta(dir), pattern)
+		pattern = path.Join(EscapeMeta(dir), pattern)
 		full = append(full, pattern, pattern+"/**")
 	}
 	hash := sha256.New()
@@ -112,4 +112,7 @@ func (t *Tree) Digest(dir string, patterns []string) string {
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
 }
 
-var escapeMeta = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`).Replace
+var metaEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)
+
+// EscapeMeta returns a pattern that matches only that path.
+func EscapeMeta(path string) string { return metaEscaper.Replace(path) }
