@@ -74,7 +74,10 @@ func TestJUnitHasEachTestOfTheCutOnce(t *testing.T) {
 	atBase.Results = []artifacts.FileResult{{Path: fileName(1), Tests: []artifacts.Test{{Name: "old", Status: artifacts.Failed}}}}
 	pair.Results = atBase.Results
 	run.Attempts[2].Commit, run.Verdict.Carried = baseHash, &artifacts.Carried{Commit: baseHash}
-	run.Attempts = append(run.Attempts, rerouted, atBase, pair)
+	run.Verdict.Shards[2].Reused = true
+	deleted := run.Attempts[2]
+	deleted.Results = []artifacts.FileResult{{Path: "deleted.py", Tests: atBase.Results[0].Tests}}
+	run.Attempts = append(run.Attempts, rerouted, atBase, pair, deleted)
 	want := map[string][]string{"": {fileName(0) + " test_0", fileName(1) + " test_0", fileName(2) + " test_0"}}
 	if diff := cmp.Diff(want, readJUnit(t, run)); diff != "" {
 		t.Error(diff)

@@ -4,6 +4,7 @@ package report
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"shardgate/artifacts"
@@ -23,30 +24,34 @@ type sweptFile struct {
 	Suite, Host string
 }
 
-// swept returns the newest result of each file in the cut's sweep, by suite and path. Where the
-// cut has none, one that was carried over stands in.
+// swept returns the newest result of each file in the cut's sweep, by suite and path.
 func (r Run) swept() []sweptFile {
-	commits := []string{r.Verdict.Commit}
+	newest := r.sweepAt(r.Verdict.Commit)
 	if carried := r.Verdict.Carried; carried != nil {
-		commits = []string{carried.Commit, r.Verdict.Commit}
-	}
-	newest := map[artifacts.FileID]sweptFile{}
-	for _, commit := range commits {
-		for _, attempt := range r.Attempts {
-			if attempt.Purpose != artifacts.PurposeSweep || attempt.Commit != commit {
-				continue
+		// The earlier sweep also has files that were deleted or changed since; only the shards tell.
+		earlier := r.sweepAt(carried.Commit)
+		for _, shard := range r.Verdict.Shards {
+			for _, path := range shard.Files {
+				id := artifacts.FileID{Suite: shard.Suite, Path: path}
+				if file, measured := earlier[id]; measured && shard.Reused && newest[id].Path == "" {
+					newest[id] = file
+				}
 			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(newest), func(a, b sweptFile) int {
+		return cmp.Or(cmp.Compare(a.Suite, b.Suite), cmp.Compare(a.Path, b.Path))
+	})
+}
+
+func (r Run) sweepAt(commit string) map[artifacts.FileID]sweptFile {
+	newest := map[artifacts.FileID]sweptFile{}
+	for _, attempt := range r.Attempts {
+		if attempt.Purpose == artifacts.PurposeSweep && attempt.Commit == commit {
 			for _, result := range attempt.Results {
 				newest[artifacts.FileID{Suite: attempt.Suite, Path: result.Path}] = sweptFile{result, attempt.Suite, attempt.Host}
 			}
 		}
 	}
-	files := make([]sweptFile, 0, len(newest))
-	for _, file := range newest {
-		files = append(files, file)
-	}
-	slices.SortFunc(files, func(a, b sweptFile) int {
-		return cmp.Or(cmp.Compare(a.Suite, b.Suite), cmp.Compare(a.Path, b.Path))
-	})
-	return files
+	return newest
 }
