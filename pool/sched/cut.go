@@ -14,6 +14,10 @@ import (
 // mostFiles keeps a runner's arguments, memory and report within bounds.
 const mostFiles = 1000
 
+// gapFillers is how many of the shortest files may fill a gap. Taking one from further up the list
+// would cost time in proportion to the suite.
+const gapFillers = 512
+
 // outlook sums up the running attempts, so that cutting a shard need not visit them.
 type outlook struct {
 	// ends adds up when each is expected to end, in seconds since the scheduler began.
@@ -134,6 +138,8 @@ func (s *Scheduler) cut(b *batch) []item {
 				if fits--; (*list)[fits].seconds > 2*left {
 					return
 				}
+			} else if fits > 0 {
+				fits = max(fits, len(*list)-gapFillers)
 			}
 			take(list, fits)
 		}

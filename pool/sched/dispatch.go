@@ -14,14 +14,16 @@ import (
 // dispatch hands queued work to free slots, in the queue's order.
 func (s *Scheduler) dispatch() {
 	s.waiting = s.waiting[:0]
+	full := true
 	for _, h := range s.hosts {
 		h.draining = false
-		if h.up && !health.Open(h.Record.Breaker, s.now) {
-			s.prepareFirstCommits(h)
+		if h.up && h.suitesBegun < len(s.suiteOrder) && !health.Open(h.Record.Breaker, s.now) {
+			s.prepareFirstCommit(h)
 		}
+		full = full && h.up && h.running >= h.size()
 	}
 	for at := 0; at < len(s.queue); {
-		if s.place(s.queue[at]) {
+		if b := s.queue[at]; !(full && b.rank() == lastRank) && s.place(b) {
 			s.queue = slices.Delete(s.queue, at, at+1)
 		} else {
 			at++
@@ -29,13 +31,12 @@ func (s *Scheduler) dispatch() {
 	}
 }
 
-// prepareFirstCommits sets hosts up while the listing runs, unless the work is bound to other hosts.
-func (s *Scheduler) prepareFirstCommits(h *host) {
-	for _, suite := range s.suiteOrder {
-		if h.trees[Tree{suite, s.firstCommit[suite]}] == nil {
-			s.prepare(h, Tree{suite, s.firstCommit[suite]})
-		}
+// prepareFirstCommit sets a host up while the listing runs.
+func (s *Scheduler) prepareFirstCommit(h *host) {
+	for _, suite := range s.suiteOrder[h.suitesBegun:] {
+		s.prepare(h, Tree{suite, s.firstCommit[suite]})
 	}
+	h.suitesBegun = len(s.suiteOrder)
 }
 
 // place launches as much of a batch as there is room for, and reports whether nothing is left of it.
@@ -48,7 +49,7 @@ func (s *Scheduler) place(b *batch) (done bool) {
 	for {
 		var best *host
 		for _, h := range hosts {
-			if h.tree(key).ready && s.hasRoom(h, b) && (best == nil || emptier(h, best)) {
+			if (best == nil || emptier(h, best)) && s.hasRoom(h, b) && h.tree(key).ready {
 				best = h
 			}
 		}
@@ -85,9 +86,12 @@ func (s *Scheduler) couldTake(h *host, b *batch) bool {
 	case !h.seen:
 		return true
 	}
+	if r.Env == (artifacts.Environment{}) {
+		return h.meets(b.lane.Needs)
+	}
 	env := h.env()
 	env.Runner = h.runners[r.tree()]
-	return h.meets(b.lane.Needs) && (r.Env == artifacts.Environment{} || r.Env.Matches(env))
+	return h.meets(b.lane.Needs) && r.Env.Matches(env)
 }
 
 // reluctance orders the hosts that could take a batch. Only the least reluctant are used.
@@ -149,7 +153,9 @@ func (s *Scheduler) prepareFor(b *batch, hosts []*host) {
 	key := b.request.tree()
 	if !b.whole || b.part != nil {
 		for _, h := range hosts {
-			s.prepare(h, key)
+			if h.running < h.size() {
+				s.prepare(h, key)
+			}
 		}
 		return
 	}
@@ -258,6 +264,9 @@ const (
 // makeRoom has a shard hand its unstarted files back for urgent work, or drains a host for work
 // that needs one to itself.
 func (s *Scheduler) makeRoom(b *batch, hosts []*host) {
+	if !b.urgent && !b.lane.Exclusive && b.lane.Memory == 0 {
+		return
+	}
 	ready := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return !h.tree(b.request.tree()).ready })
 	if len(ready) == 0 {
 		return

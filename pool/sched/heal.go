@@ -24,11 +24,13 @@ type budget struct {
 	busySince    time.Time
 }
 
-func (r *request) budget(path string) *budget {
-	if r.budgets[path] == nil {
-		r.budgets[path] = &budget{}
+// budget gives each part of a split file its own.
+func (r *request) budget(path, part string) *budget {
+	key := path + "\n" + part
+	if r.budgets[key] == nil {
+		r.budgets[key] = &budget{}
 	}
-	return r.budgets[path]
+	return r.budgets[key]
 }
 
 // budgetKeys are the names under which an attempt's files are charged.
@@ -56,7 +58,7 @@ func (s *Scheduler) spendBudget(r *request, a artifacts.Attempt) {
 		return
 	}
 	for _, key := range budgetKeys(a, a.Files) {
-		switch b := r.budget(key); {
+		switch b := r.budget(key, a.Part); {
 		case a.Fault == nil:
 			b.silentOn = append(b.silentOn, a.Host)
 		case a.Fault.Kind == artifacts.FaultBusy:
@@ -202,8 +204,8 @@ func (s *Scheduler) healWhole(r *run, a *artifacts.Attempt) {
 	if !req.submitted || req.withdrawn {
 		return
 	}
-	next := s.retry(r, *a, req.budget(""))
-	if trouble := s.exhausted(r, *a, req.budget("")); trouble != nil {
+	next := s.retry(r, *a, req.budget("", ""))
+	if trouble := s.exhausted(r, *a, req.budget("", "")); trouble != nil {
 		s.giveUp(&next, slices.Clone(req.Files), *trouble, r.host)
 	} else {
 		s.enqueueWhole(next)
@@ -261,11 +263,11 @@ func (s *Scheduler) withholdStarved(a *artifacts.Attempt) string {
 
 func (s *Scheduler) retrySweep(r *run, a artifacts.Attempt, files []string) {
 	req := r.batch.request
-	next := s.retry(r, a, req.budget(files[0]))
+	next := s.retry(r, a, req.budget(files[0], a.Part))
 	var spent []string
 	var trouble *artifacts.Trouble
 	files = slices.DeleteFunc(files, func(path string) bool {
-		if t := s.exhausted(r, a, req.budget(path)); t != nil {
+		if t := s.exhausted(r, a, req.budget(path, a.Part)); t != nil {
 			spent, trouble = append(spent, path), t
 			return true
 		}

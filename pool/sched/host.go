@@ -42,6 +42,8 @@ type host struct {
 	busyUntil time.Time
 
 	trees map[Tree]*tree
+	// suitesBegun counts the suites whose first commit it has been told to set up.
+	suitesBegun int
 	// runners is the runner's version in each tree, once an attempt has told it.
 	runners map[Tree]string
 

@@ -227,8 +227,11 @@ func (b *batch) rank() int {
 	case b.lane.Needs != "" || b.part != nil:
 		return 3
 	}
-	return 4
+	return lastRank
 }
+
+// lastRank is that of a sweep's ordinary files.
+const lastRank = 4
 
 func (s *Scheduler) compareLength(a, b *batch) int {
 	if s.config.Eager && a.urgent {

@@ -177,7 +177,7 @@ func (s *Scheduler) release(r *run) {
 	if r.freed {
 		return
 	}
-	r.freed, r.host.slots[r.attempt.Slot-1] = true, nil
+	r.freed, r.host.slots[r.attempt.Slot-1], s.calm = true, nil, false
 	r.host.occupy(r, -1)
 	s.expect(r, time.Time{})
 	s.unmark(r, r.items)
@@ -198,7 +198,7 @@ func (s *Scheduler) Started(id string, count int, file string, yielding bool, no
 	if r == nil || r.freed {
 		return
 	}
-	s.now = now
+	s.now, s.calm = now, !yielding && r.host.Record.Breaker.Failures == 0
 	if at, ok := r.index[file]; ok && at != r.current {
 		r.current, r.since = at, now
 		s.prove(r.host, r.tree())

@@ -123,6 +123,8 @@ type Scheduler struct {
 
 	attempts, shards int
 	waiting          []string
+	// calm says that the last news cannot have made room for anything, before the next tick.
+	calm bool
 }
 
 // New returns a scheduler whose first Next connects to the hosts.
@@ -172,9 +174,11 @@ func numberOf(name string) int {
 // Next returns what to do now. Call it after each piece of news.
 func (s *Scheduler) Next(now time.Time) Effects {
 	s.now = now
-	s.dispatch()
+	if !s.calm {
+		s.dispatch()
+	}
 	out := s.out
-	s.out = Effects{}
+	s.out, s.calm = Effects{}, false
 	return out
 }
 

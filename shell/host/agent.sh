@@ -79,8 +79,8 @@ close() {
   # What is left to do needs no controller, and must not die of its leaving.
   trap '' HUP PIPE TERM
   [[ $1 != true ]] || discard "$run"
-  echo closed
   collect_now_and_then >/dev/null 2>&1
+  echo closed
   exit 0
 }
 

@@ -6,7 +6,7 @@ checkout() {
   local top=$1 commit path oid dir keep=() pattern
   for pattern in "${@:2}"; do keep+=(-e "$pattern"); done
   while read -r commit path; do
-    dir=$top/$path
+    dir=$top/$path && dir=${dir%/.}
     if [[ ! -f $dir/.git/objects/info/alternates ]]; then
       discard "$dir/.git"
       our_git init -q --template="$project/template" ${SG_OBJECT_FORMAT:+"--object-format=$SG_OBJECT_FORMAT"} "$dir" &&

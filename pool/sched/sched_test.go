@@ -1,0 +1,267 @@
+package sched_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"shardgate/artifacts"
+	"shardgate/pool/health"
+)
+
+func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
+
+// The first host is always sound, so whatever the others do, every file that can run must be measured.
+func TestEveryFileGetsItsTrueResultOnce(t *testing.T) {
+	for seed := range 400 {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			rng := seeded(seed)
+			w := newWorld(t, 1+rng.IntN(5), 1+rng.IntN(4))
+			w.config.Hosts[0].Tags, w.config.Eager = []string{"gpu"}, rng.IntN(4) == 0
+			files := w.addFiles(rng, 1+rng.IntN(80))
+			cold := rng.IntN(3) == 0
+			for _, path := range files {
+				w.edit(path, func(f *truth) {
+					if cold {
+						f.Seconds = 0
+					}
+					switch rng.IntN(70) {
+					case 0:
+						f.fault = "crash"
+					case 1:
+						f.fault = "stray"
+					case 2:
+						f.fault = "hungry"
+					case 3:
+						f.Alone = true
+					case 4:
+						f.Exclusive = true
+					case 5:
+						f.Needs = "gpu"
+					case 6:
+						f.takes = 30
+					case 7:
+						f.First = true
+					case 8:
+						f.Split, f.takes, f.Seconds = true, 40, 40
+					}
+				})
+			}
+			w.sweep(files)
+			for _, host := range w.config.Hosts[1:] {
+				switch rng.IntN(8) {
+				case 0:
+					w.dead[host.Name] = true
+				case 1:
+					w.noSetup[host.Name] = true
+				case 2:
+					w.noRunner[host.Name] = true
+				case 3, 4:
+					w.after(1+5*rng.Float64(), func() {
+						w.lose(host.Name)
+						w.after(10*rng.Float64(), func() { w.up(host.Name) })
+					})
+				}
+			}
+			for i := range rng.IntN(6) {
+				request := artifacts.Request{Key: fmt.Sprint("pair", i), Commit: "base", Files: []string{files[rng.IntN(len(files))]}, Quiet: i == 3}
+				if w.files[request.Files[0]].Split {
+					continue
+				}
+				// A pair is asked for once its file has been seen to run.
+				var ask func()
+				ask = func() {
+					if w.answers[request.Files[0]] == 0 {
+						w.after(0.05, ask)
+						return
+					}
+					w.open--
+					w.ask(request)
+				}
+				w.open++
+				ask()
+			}
+			w.after(3, func() { w.s.Reroute("s1", "") })
+			w.play()
+			for _, path := range files {
+				a, result := w.fate(path)
+				if fault := w.files[path].fault; a.GaveUp != nil || (result.Fault != "") != (fault == "crash" || fault == "stray") {
+					t.Fatalf("%s (%q) ended as %+v, %+v", path, fault, result, a.GaveUp)
+				}
+			}
+		})
+	}
+}
+
+func TestWhatNoHostCouldEverRunIsGivenUpAtOnce(t *testing.T) {
+	for name, test := range map[string]struct {
+		spoil  func(*world)
+		reason artifacts.Reason
+		says   string
+	}{
+		"needs":       {func(w *world) { w.edit("f00000", func(f *truth) { f.Needs = "darwin" }) }, artifacts.ReasonNoHost, "no host is darwin"},
+		"unreachable": {func(w *world) { w.dead["h1"], w.dead["h2"] = true, true }, artifacts.ReasonNoHost, "h2 is gone"},
+		"setup":       {func(w *world) { w.noSetup["h1"], w.noSetup["h2"] = true, true }, artifacts.ReasonSetup, "make failed"},
+		"runner":      {func(w *world) { w.noRunner["h1"], w.noRunner["h2"] = true, true }, artifacts.ReasonNoResult, "no runner"},
+		"latched": {func(w *world) {
+			for i := range w.config.Hosts {
+				w.config.Hosts[i].Record.Breaker = artifacts.Breaker{Failures: 8, Latched: true, Fault: &artifacts.Fault{}}
+			}
+		}, artifacts.ReasonNoHost, "hosts reset h1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, 2, 2)
+			files := w.addFiles(seeded(1), 4)
+			test.spoil(w)
+			w.sweep(files)
+			took := w.play()
+			if a, _ := w.fate(files[0]); a.GaveUp == nil || a.GaveUp.Reason != test.reason || !strings.Contains(a.GaveUp.Message, test.says) || took > 10 {
+				t.Errorf("after %.0f s: %+v", took, a.GaveUp)
+			}
+			if name == "setup" && w.records["h1"].Breaker.Failures > 0 {
+				t.Error("a commit's broken setup was held against a host")
+			}
+		})
+	}
+}
+
+func TestWorkWaitsTenMinutesForALostHost(t *testing.T) {
+	w := newWorld(t, 1, 2)
+	files := w.addFiles(seeded(1), 50)
+	w.sweep(files)
+	w.after(1, func() { w.lose("h1") })
+	took := w.play()
+	if a, _ := w.fate(files[0]); a.GaveUp == nil || a.GaveUp.Reason != artifacts.ReasonHostLost || took < 600 || took > 610 {
+		t.Errorf("after %.0f s: %+v", took, a.GaveUp)
+	}
+}
+
+func TestAFileThatSilencesTheRunnerDoesNotTakeOthersWithIt(t *testing.T) {
+	w := newWorld(t, 2, 2)
+	files := w.addFiles(seeded(1), 60)
+	w.edit(files[7], func(f *truth) { f.fault = "mute" })
+	w.sweep(files)
+	w.play()
+	for _, path := range files {
+		if a, _ := w.fate(path); (a.GaveUp != nil) != (path == files[7]) {
+			t.Errorf("%s: %+v", path, a.GaveUp)
+		}
+	}
+}
+
+func TestOnlyTheHostAtFaultHasItsBreakerOpened(t *testing.T) {
+	w := newWorld(t, 4, 2)
+	w.dead["h2"], w.noSetup["h3"], w.noRunner["h4"] = true, true, true
+	w.sweep(w.addFiles(seeded(1), 60))
+	w.play()
+	for name, want := range map[string]artifacts.FaultKind{"h1": "", "h2": artifacts.FaultUnreachable, "h3": artifacts.FaultSetup, "h4": artifacts.FaultMissingTool} {
+		var got artifacts.FaultKind
+		if fault := w.records[name].Breaker.Fault; fault != nil {
+			got = fault.Kind
+		}
+		if got != want {
+			t.Errorf("%s: breaker %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestAnOpenBreakerIsProbedOnlyWhenNothingElseCanWork(t *testing.T) {
+	for hosts, wantUsed := range map[int]bool{1: true, 2: false} {
+		w := newWorld(t, hosts, 2)
+		w.config.Hosts[0].Record.Breaker = health.Trip(artifacts.Breaker{}, &artifacts.Fault{Kind: artifacts.FaultAuth}, "", w.now)
+		w.sweep(w.addFiles(seeded(1), 10))
+		w.play()
+		used := slices.ContainsFunc(w.attempts, func(a artifacts.Attempt) bool { return a.Host == "h1" })
+		if used != wantUsed || used && w.records["h1"].Breaker.Failures > 0 {
+			t.Errorf("with %d hosts: used %v, %+v", hosts, used, w.records["h1"])
+		}
+	}
+}
+
+func TestABusyHostIsPassedOverButABusyPoolWorksOn(t *testing.T) {
+	for hosts, wantUsed := range map[int]bool{1: true, 2: false} {
+		w := newWorld(t, hosts, 4)
+		w.config.Hosts[0].MaxLoad = 0.85
+		w.start()
+		for range 3 {
+			w.s.Vitals("h1", health.Vitals{LoadAverage: 9, Running: 9, FreeMemory: 1 << 33}, w.now)
+		}
+		w.sweep(w.addFiles(seeded(1), 20))
+		w.play()
+		used := slices.ContainsFunc(w.attempts, func(a artifacts.Attempt) bool { return a.Host == "h1" })
+		if used != wantUsed || slices.ContainsFunc(w.attempts, func(a artifacts.Attempt) bool { return a.Host == "h1" && a.Slot > 1 }) {
+			t.Errorf("with %d hosts: %+v", hosts, w.attempts)
+		}
+	}
+}
+
+func TestAStuckFileIsSuspectedAndItsFollowersMove(t *testing.T) {
+	w := newWorld(t, 2, 2)
+	files := w.addFiles(seeded(1), 40)
+	w.edit(files[0], func(f *truth) { f.takes, f.Seconds, f.First = 60, 0.1, true })
+	w.sweep(files)
+	w.play()
+	last := w.attempts[len(w.attempts)-1]
+	if len(w.suspects) != 1 || w.suspects[0].Path != files[0] || !w.suspects[0].Overdue || len(last.Results) != 1 || last.Ending != artifacts.EndYielded {
+		t.Errorf("suspects %+v, last %+v", w.suspects, last)
+	}
+}
+
+func TestASplitFileHasOneWholeResult(t *testing.T) {
+	w := newWorld(t, 2, 2)
+	files := w.addFiles(seeded(1), 3)
+	w.edit(files[0], func(f *truth) { f.takes, f.Seconds, f.Split = 100, 100, true })
+	w.sweep(files)
+	w.play()
+	if _, result := w.fate(files[0]); len(result.Tests) != 4 || result.Seconds != 100 {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestAResumedSweepRepeatsNothing(t *testing.T) {
+	w := newWorld(t, 2, 2)
+	files := w.addFiles(seeded(1), 10)
+	attempt := artifacts.Attempt{Request: "sweep", Purpose: artifacts.PurposeSweep, Suite: "s", Commit: "cut", Host: "h1", Slot: 1}
+	done, left := attempt, attempt
+	done.ID, done.Shard, done.Files, done.Results = "a4", "s4", files[:1], []artifacts.FileResult{{Path: files[0]}}
+	left.ID, left.Shard, left.Files = "a7", "s6", files[1:3]
+	w.start()
+	w.s.Resume([]artifacts.Attempt{done}, []artifacts.Attempt{left}, nil)
+	w.sweep(files)
+	w.open--
+	w.play()
+	for _, a := range w.attempts {
+		if a.ID != "a7" && (slices.ContainsFunc(a.Files, func(f string) bool { return f < files[3] }) || len(a.ID) == 2 && a.ID < "a8") {
+			t.Errorf("repeated a file or a name: %+v", a)
+		}
+	}
+}
+
+// BenchmarkSweep reports how far above the floor a sweep ends, and what scheduling it costs.
+func BenchmarkSweep(b *testing.B) {
+	for _, size := range []struct{ hosts, slots, files int }{{4, 2, 240}, {12, 2, 240}, {16, 64, 30_000}, {157, 64, 300_000}} {
+		for _, cold := range []bool{false, true} {
+			b.Run(fmt.Sprintf("slots=%d/files=%d/cold=%v", size.hosts*size.slots, size.files, cold), func(b *testing.B) {
+				var ratio, shards float64
+				for seed := range b.N {
+					w := newWorld(b, size.hosts, size.slots)
+					files := w.addFiles(seeded(seed), size.files)
+					var total, longest float64
+					for _, path := range files {
+						total, longest = total+w.files[path].takes, max(longest, w.files[path].takes)
+						if cold {
+							w.edit(path, func(f *truth) { f.Seconds = 0 })
+						}
+					}
+					w.sweep(files)
+					ratio += w.play() / max(longest, total/float64(size.hosts*size.slots))
+					shards += float64(len(w.attempts))
+				}
+				b.ReportMetric(ratio/float64(b.N), "x-floor")
+				b.ReportMetric(shards/float64(b.N), "shards")
+			})
+		}
+	}
+}
