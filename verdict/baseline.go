@@ -1,0 +1,93 @@
+package verdict
+
+import (
+	"slices"
+
+	"shardgate/artifacts"
+)
+
+// compareWithBaseline fills Fixed and Removed, for the suites of which the ledger has all results.
+func (j *Judge) compareWithBaseline(v *artifacts.Verdict) {
+	heirs := map[artifacts.FileID]*file{}
+	for _, s := range j.suites {
+		for _, f := range s.listed {
+			if before, ok := j.atBase(f.FileID); ok {
+				if id := (artifacts.FileID{Suite: f.Suite, Path: before}); heirs[id] == nil || before == f.Path {
+					heirs[id] = f
+				}
+			}
+		}
+	}
+	for id, before := range j.brief.Baseline.Files {
+		s := j.suites[id.Suite]
+		if s == nil || s.listing == nil || j.brief.Base == "" || !j.brief.Baseline.Full[id.Suite] {
+			continue
+		}
+		f, now := heirs[id], Measured{}
+		if f == nil {
+			f = &file{FileID: id}
+			if unlisted := j.files[id]; unlisted != nil {
+				f = unlisted
+			}
+		} else if m, ok := f.result(); ok {
+			now = m
+		} else {
+			continue
+		}
+		if !slices.ContainsFunc(f.rulings, func(r ruling) bool { return r.Reason == artifacts.ReasonVanished }) {
+			j.compareFile(v, f, &before.Result, &sighting{FileResult: &now.Result})
+		}
+	}
+}
+
+func (j *Judge) compareFile(v *artifacts.Verdict, f *file, before *artifacts.FileResult, now *sighting) {
+	ruled := map[string]bool{}
+	for _, r := range f.rulings {
+		ruled[r.Test] = true
+	}
+	finding := func(name string, reason artifacts.Reason, why string) artifacts.Finding {
+		return artifacts.Finding{Suite: f.Suite, File: f.Path, Test: name, Reason: reason, Why: why}
+	}
+	fixed := func(name string) {
+		if !ruled[name] && !j.brief.Flaked[TestID{f.FileID, name}] {
+			v.Fixed = append(v.Fixed, finding(name, artifacts.ReasonPassed, "It failed at the base, and passes at the cut."))
+		}
+	}
+	if before.Fault != "" && now.Fault == "" && hasStatus(now.FileResult, artifacts.Passed) {
+		fixed(wholeFile)
+	}
+	for i, test := range before.Tests {
+		same := i < len(now.Tests) && now.Tests[i].Name == test.Name && now.Tests[i].Status == test.Status
+		if same || test.Status < artifacts.Passed {
+			continue
+		}
+		switch l := now.look(test.Name); {
+		case l.passed() && test.Status == artifacts.Failed:
+			fixed(test.Name)
+		case l.status == artifacts.Skipped:
+			v.Removed = append(v.Removed, finding(test.Name, artifacts.ReasonSkipped, "It ran at the base, and is skipped at the cut."))
+		case l.status == artifacts.Absent && !l.hidden:
+			v.Removed = append(v.Removed, finding(test.Name, artifacts.ReasonAbsent, "It ran at the base, and is gone at the cut."))
+		}
+	}
+}
+
+// Results returns the cut's result for each file that has one, carried files included, and the
+// suites in which every file has. They are the Baseline of a later run against this cut.
+func (j *Judge) Results() (files map[artifacts.FileID]Measured, full map[string]bool) {
+	j.deliberate()
+	files, full = make(map[artifacts.FileID]Measured, len(j.files)), map[string]bool{}
+	for id, f := range j.files {
+		if m, ok := f.result(); ok {
+			files[id] = m
+		}
+	}
+	for name, s := range j.suites {
+		if len(s.listed) > 0 && !slices.ContainsFunc(s.listed, (*file).lacksResult) {
+			full[name] = true
+		}
+	}
+	return files, full
+}
+
+func (f *file) lacksResult() bool { return len(f.sweeps) == 0 && f.carried == nil }

@@ -1,0 +1,159 @@
+package verdict
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"shardgate/artifacts"
+)
+
+// file is all the evidence on one of the runner's units.
+type file struct {
+	docket
+	artifacts.FileID
+	judge *Judge
+
+	// sweeps, alone and together are its results at the cut: in the sweep, in its own pairs, and
+	// failing in the replay of a stray. Each is in the order of the attempts' names.
+	sweeps, alone, together []*sighting
+	gaveUp                  *record
+	suspect                 *artifacts.Suspect
+	carried                 *Measured
+	strays                  []*stray
+
+	// awaited says that the cut lists it, and the sweep has not answered for it.
+	listed, awaited bool
+	// vanishedWith is set if it is unchanged and only the base lists it: the files to try it with.
+	vanishedWith []string
+}
+
+func (f *file) touch() {
+	f.judge.clerk.reopen(&f.docket)
+	for _, s := range f.strays {
+		f.judge.clerk.reopen(&s.docket)
+	}
+}
+
+// review rules on every failure that the file has shown at the cut.
+func (f *file) review() outcome {
+	h := &hearing{file: f}
+	h.basePath, h.atBase = f.judge.atBase(f.FileID)
+	var failures []string
+	for _, seen := range slices.Concat(f.sweeps, f.together, f.alone) {
+		failures = append(failures, seen.failures()...)
+	}
+	slices.Sort(failures)
+	failures = slices.Compact(failures)
+	for _, name := range failures {
+		h.rule(name)
+	}
+	h.withholdPardon()
+	h.noteRetries(failures)
+	h.followSuspect()
+	h.checkSilence()
+	for _, l := range h.lines {
+		h.out.wants = append(h.out.wants, l.requests()...)
+	}
+	for i := range h.out.rulings {
+		h.out.rulings[i].Suite, h.out.rulings[i].File = f.Suite, f.Path
+	}
+	h.out.blames = distinct(h.out.blames)
+	return h.out
+}
+
+// noteRetries lists the tests that passed only on the runner's own retry.
+func (h *hearing) noteRetries(failures []string) {
+	retried := map[string]ruling{}
+	for _, seen := range slices.Backward(h.sweeps) {
+		for _, test := range seen.Tests {
+			if !test.Retried || test.Status != artifacts.Passed {
+				continue
+			}
+			if _, ruled := slices.BinarySearch(failures, test.Name); !ruled {
+				retried[test.Name] = ruling{standing: flaky, Finding: artifacts.Finding{
+					Test: test.Name, Reason: artifacts.ReasonFailed, Message: test.Message,
+					Why:      "It passed only on the runner's own retry.",
+					Evidence: []artifacts.Observation{seen.by.observation(look{status: test.Status, message: test.Message})},
+				}}
+			}
+		}
+	}
+	h.out.rulings = slices.AppendSeq(h.out.rulings, maps.Values(retried))
+}
+
+// followSuspect asks for the first legs of a file whose sweep is still running. What they show
+// takes over from there.
+func (h *hearing) followSuspect() {
+	s := h.suspect
+	if s == nil || len(h.sweeps) > 0 || h.gaveUp != nil || len(h.alone) > 0 || h.judge.mayBeKnown(h.FileID) {
+		return
+	}
+	why, pairs := "it has a failure in the sweep", 1
+	if s.Overdue {
+		why = "it is far past its usual time in the sweep"
+	}
+	if h.slow() {
+		pairs = pairsToConvict
+	}
+	h.aloneLine(origin{id: s.Attempt, host: s.Host, env: s.Env, why: why}, false).call(pairs, nil)
+}
+
+// slowSeconds is the time past which waiting for one pair costs more than a needless second one.
+const slowSeconds = 2
+
+func (f *file) slow() bool {
+	if s := f.suspect; s != nil && (s.Overdue || s.Usual > slowSeconds) {
+		return true
+	}
+	return slices.ContainsFunc(f.sweeps, func(s *sighting) bool {
+		return s.Seconds > slowSeconds || s.Fault == artifacts.ReasonHang
+	})
+}
+
+// measured is the file's result at the cut: each test once, with the worst that a sweep gave it.
+// Tests that a fault hid from every sweep are taken from a pair that ran to the end.
+func (f *file) measured() (Measured, bool) {
+	if len(f.sweeps) == 0 {
+		if f.carried == nil {
+			return Measured{}, false
+		}
+		return *f.carried, true
+	}
+	m := Measured{Env: f.sweeps[0].by.Env, Result: *f.sweeps[0].FileResult}
+	for _, seen := range f.sweeps[1:] {
+		m.Result.Tests = mergeTests(m.Result.Tests, seen.Tests, true)
+		m.Result.Fault, m.Result.Message = cmp.Or(m.Result.Fault, seen.Fault), cmp.Or(m.Result.Message, seen.Message)
+	}
+	complete := func(s *sighting) bool { return s.Fault == "" }
+	if at := slices.IndexFunc(f.alone, complete); at >= 0 && !slices.ContainsFunc(f.sweeps, complete) {
+		m.Result.Tests = mergeTests(m.Result.Tests, f.alone[at].Tests, false)
+		m.Result.Seconds = f.alone[at].Seconds
+	}
+	return m, true
+}
+
+// mergeTests adds the tests that are only in more. With worst, the worse of two results counts.
+func mergeTests(tests, more []artifacts.Test, worst bool) []artifacts.Test {
+	merged, place := slices.Clone(tests), make(map[string]int, len(tests))
+	for i, test := range tests {
+		place[test.Name] = i
+	}
+	for _, test := range more {
+		if at, ok := place[test.Name]; !ok {
+			merged = append(merged, test)
+		} else if worst && test.Status > merged[at].Status {
+			merged[at] = test
+		}
+	}
+	return merged
+}
+
+// result is measured, without a fault that turned out to be flaky.
+func (f *file) result() (Measured, bool) {
+	m, ok := f.measured()
+	if slices.ContainsFunc(f.rulings, func(r ruling) bool { return r.Test == wholeFile && r.standing == flaky }) {
+		m.Result.Fault, m.Result.Message = "", ""
+	}
+	return m, ok
+}

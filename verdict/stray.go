@@ -1,0 +1,124 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+
+	"shardgate/artifacts"
+)
+
+// stray is a sweep's attempt that failed in a way that none of its files can be blamed for.
+type stray struct {
+	docket
+	judge *Judge
+	by    *record
+	files []*file
+}
+
+func newStray(j *Judge, by *record) *stray {
+	s := &stray{judge: j, by: by}
+	s.docket.review = s.review
+	for _, path := range by.Files {
+		f := j.file(by.Suite, path)
+		s.files, f.strays = append(s.files, f), append(f.strays, s)
+	}
+	j.clerk.reopen(&s.docket)
+	return s
+}
+
+// review replays the attempt, unless splitting it has found a file with a fault.
+func (s *stray) review() outcome {
+	first := look{status: artifacts.Failed, reason: s.by.Stray.Reason, message: s.by.Stray.Message}
+	q := question{atCut: lookAtProcess, atBase: strayAtBase, doubts: func(_ pair, cut look) bool { return !sameFailure(first, cut) }}
+	l := s.line()
+	w := weigh(l, q)
+	var out outcome
+	switch {
+	case w.standing == introduced:
+	case slices.ContainsFunc(s.files, hasFault):
+		return out
+	case w.standing == clean:
+		w.standing, w.Why = flaky, "It did not happen again when the attempt was replayed."
+	case w.standing == open && !slices.ContainsFunc(s.files, func(f *file) bool { return len(f.sweeps) == 0 && f.gaveUp == nil }):
+		l.call(w.need, nil)
+		out.wants = l.requests()
+	}
+	if w.Reason == "" {
+		w.Reason = first.reason
+	}
+	w.Suite, w.Message = s.by.Suite, first.message
+	w.Why = fmt.Sprintf("The runner failed on %s with no file to blame, running %s. %s", s.by.Host, names(s.by.Files), w.Why)
+	w.Evidence = append([]artifacts.Observation{s.by.observation(first)}, w.Evidence...)
+	out.rulings = []ruling{w.ruling}
+	return out
+}
+
+func (s *stray) line() *line {
+	j, by := s.judge, s.by
+	return j.open(&s.docket, line{
+		stem: key(kindStray, by.Suite, by.ID, j.brief.Cut, j.brief.Base),
+		cut: artifacts.Request{
+			Purpose: artifacts.PurposeReplay, Suite: by.Suite, Commit: j.brief.Cut, Files: by.Files,
+			Host: by.Host, Env: by.Env, Parent: by.ID, Why: "the runner failed there with no file to blame",
+		},
+		baseFiles: j.basePaths(by.Suite, by.Files),
+		reached: func(leg *record, _ bool) bool {
+			return leg.Ending != artifacts.EndSilent && !lookAtProcess(leg).hidden
+		},
+	})
+}
+
+func hasFault(f *file) bool {
+	return slices.ContainsFunc(f.sweeps, func(s *sighting) bool { return s.Fault != "" })
+}
+
+// lookAtProcess says whether a process as a whole ended well.
+func lookAtProcess(leg *record) look {
+	if leg.Stray != nil {
+		return look{status: artifacts.Failed, reason: leg.Stray.Reason, message: leg.Stray.Message}
+	}
+	for _, result := range leg.Results {
+		if result.Fault != "" {
+			return look{status: artifacts.Failed, reason: result.Fault, message: result.Message}
+		}
+	}
+	if len(leg.Results) == 0 || len(leg.Results) < len(leg.Files) {
+		return look{hidden: true}
+	}
+	return look{status: artifacts.Passed}
+}
+
+// strayAtBase does not let a fault that one file had at the base excuse a stray at the cut.
+func strayAtBase(p pair) look {
+	if p.base == nil {
+		return look{}
+	}
+	l := lookAtProcess(p.base)
+	if l.failed() && p.base.Stray == nil && !sameFailure(l, lookAtProcess(p.cut)) {
+		return look{hidden: true}
+	}
+	return l
+}
+
+// strayRulings leaves out a stray if a part of its files has one that stands no better.
+func (j *Judge) strayRulings() []ruling {
+	var rulings []ruling
+	for _, s := range j.strays {
+		if len(s.rulings) > 0 && !s.hasPart() {
+			rulings = append(rulings, s.rulings...)
+		}
+	}
+	return rulings
+}
+
+func (s *stray) hasPart() bool {
+	for _, f := range s.files {
+		for _, part := range f.strays {
+			if len(part.files) < len(s.files) && len(part.rulings) > 0 && part.rulings[0].standing >= s.rulings[0].standing &&
+				!slices.ContainsFunc(part.files, func(g *file) bool { return !slices.Contains(g.strays, s) }) {
+				return true
+			}
+		}
+	}
+	return false
+}

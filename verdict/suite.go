@@ -1,0 +1,246 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+
+	"shardgate/artifacts"
+)
+
+// suite is what is known of a suite as a whole: its listings, its sweep, and failures to set it up.
+type suite struct {
+	docket
+	judge *Judge
+	name  string
+
+	// listing is the cut's, and listed its files, once it has succeeded.
+	listing *record
+	listed  []*file
+	waiting int
+	// unlisted is why the cut's listing was given up, and breakage a failure that may be the cut's.
+	unlisted, breakage *record
+
+	// atBase is the base's files, or nil while they are unknown.
+	atBase map[string]bool
+	// baseListings holds the answers at the base by key.
+	baseListings map[string]*record
+}
+
+func newSuite(j *Judge, name string) *suite {
+	s := &suite{judge: j, name: name, baseListings: map[string]*record{}}
+	s.docket.review = s.review
+	if j.brief.Base != "" && j.brief.Baseline.Full[name] {
+		s.atBase = map[string]bool{}
+		for id := range j.brief.Baseline.Files {
+			if id.Suite == name {
+				s.atBase[id.Path] = true
+			}
+		}
+	}
+	return s
+}
+
+func (s *suite) listRequest(commit, host string) artifacts.Request {
+	return artifacts.Request{
+		Key: key("list", s.name, commit, host), Purpose: artifacts.PurposeList, Suite: s.name, Commit: commit, Host: host,
+	}
+}
+
+func (s *suite) addListing(r *record) {
+	j := s.judge
+	j.clerk.reopen(&s.docket)
+	// Both are checked, since the base may be the cut itself.
+	if r.Commit == j.brief.Cut {
+		s.addCutListing(r)
+	}
+	if r.Commit != j.brief.Base {
+		return
+	}
+	if old := s.baseListings[r.Request]; old == nil || old.Listed == nil {
+		s.baseListings[r.Request] = r
+	}
+	if r.Listed != nil && s.atBase == nil {
+		s.atBase = make(map[string]bool, len(r.Listed))
+		for _, path := range r.Listed {
+			s.atBase[path] = true
+		}
+		s.findVanished()
+		j.reopenFiles(func(f *file) bool { return f.Suite == s.name })
+		for _, stray := range j.strays {
+			j.clerk.reopen(&stray.docket)
+		}
+	}
+}
+
+func (s *suite) addCutListing(r *record) {
+	if r.Listed == nil {
+		s.unlisted = earlier(s.unlisted, r)
+		if reason := r.trouble().Reason; reason == artifacts.ReasonSetup || reason == artifacts.ReasonListing {
+			s.addBreakage(r)
+		}
+		return
+	}
+	if s.listing != nil {
+		return
+	}
+	s.listing = r
+	for _, path := range r.Listed {
+		f := s.judge.file(s.name, path)
+		if f.listed {
+			continue
+		}
+		f.listed, s.listed = true, append(s.listed, f)
+		if m, ok := s.judge.brief.Carried[f.FileID]; ok && !m.Result.Failing() && hasStatus(&m.Result, artifacts.Passed) {
+			f.carried = &m
+		} else if len(f.sweeps) == 0 && f.gaveUp == nil {
+			f.awaited = true
+			s.waiting++
+		}
+	}
+	s.findVanished()
+}
+
+func (s *suite) addBreakage(r *record) {
+	s.breakage = earlier(s.breakage, r)
+	s.judge.clerk.reopen(&s.docket)
+}
+
+// reached notes that the sweep has answered for a file.
+func (s *suite) reached(f *file) {
+	if f.awaited {
+		f.awaited = false
+		s.waiting--
+	}
+	if s.waiting == 0 {
+		s.judge.clerk.answered(SweepKey(s.name, s.judge.brief.Cut))
+		s.judge.clerk.reopen(&s.docket)
+	}
+}
+
+func (s *suite) awaited() []string {
+	paths := make([]string, 0, s.waiting)
+	for _, f := range s.listed {
+		if f.awaited {
+			paths = append(paths, f.Path)
+		}
+	}
+	return paths
+}
+
+// findVanished opens a docket for each unchanged file that only the base lists.
+func (s *suite) findVanished() {
+	if s.listing == nil {
+		return
+	}
+	j := s.judge
+	var paths []string
+	for path := range s.atBase {
+		id := artifacts.FileID{Suite: s.name, Path: path}
+		if f := j.files[id]; (f == nil || !f.listed) && !j.changes.touched[path] && exists(j.brief.ExistsAtCut, id) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	for batch := range slices.Chunk(paths, vanishedBatch) {
+		for _, path := range batch {
+			f := j.file(s.name, path)
+			f.vanishedWith = batch
+			f.touch()
+		}
+	}
+}
+
+func (s *suite) review() outcome {
+	var out outcome
+	brief := &s.judge.brief
+	rule := func(standing standing, trouble artifacts.Trouble, why string) {
+		out.rulings = append(out.rulings, ruling{standing: standing, Finding: artifacts.Finding{
+			Suite: s.name, Reason: trouble.Reason, Message: trouble.Message, Why: why,
+		}})
+	}
+	if s.breakage != nil {
+		s.judgeBreakage(&out)
+	}
+	switch {
+	case s.listing == nil && s.unlisted == nil:
+		out.wants = append(out.wants, s.listRequest(brief.Cut, ""))
+		rule(open, artifacts.Trouble{Reason: artifacts.ReasonStopped}, "The suite's files have not been listed.")
+		return out
+	case s.listing == nil:
+		if len(out.rulings) == 0 {
+			rule(unmeasured, s.unlisted.trouble(), "The suite's files could not be listed.")
+		}
+		return out
+	case len(s.listed) == 0:
+		rule(unmeasured, artifacts.Trouble{
+			Reason:  artifacts.ReasonListing,
+			Message: "the runner lists no test file\nhint: check the suite's dir, command, include and exclude",
+		}, "A suite with no files shows nothing.")
+	case s.waiting > 0:
+		out.wants = append(out.wants, artifacts.Request{
+			Key: SweepKey(s.name, brief.Cut), Purpose: artifacts.PurposeSweep, Suite: s.name, Commit: brief.Cut,
+		})
+	}
+	if brief.Base == "" || s.atBase != nil {
+		return out
+	}
+	request := s.listRequest(brief.Base, "")
+	request.Why = "to find files that are new, or no longer listed"
+	switch answer := s.baseListings[request.Key]; {
+	case answer == nil:
+		out.wants = append(out.wants, request)
+		rule(open, artifacts.Trouble{Reason: artifacts.ReasonStopped}, baseUnlisted)
+	case answer.trouble().Reason == artifacts.ReasonStopped:
+		rule(unmeasured, answer.trouble(), baseUnlisted)
+	default:
+		out.notes = append(out.notes, fmt.Sprintf("Files that have vanished from suite %q were not looked for: the base could not be listed%s",
+			s.name, because(answer.trouble())))
+	}
+	return out
+}
+
+const baseUnlisted = "The base's files have not been listed, so some may have vanished unseen."
+
+// judgeBreakage rules on a setup or a listing that fails at the cut. It is never forgiven.
+func (s *suite) judgeBreakage(out *outcome) {
+	by, base := s.breakage, s.judge.brief.Base
+	trouble := by.trouble()
+	r := ruling{standing: unmeasured, Finding: artifacts.Finding{
+		Suite: s.name, Reason: trouble.Reason, Message: trouble.Message,
+		Evidence: []artifacts.Observation{by.observation(look{status: artifacts.Failed, message: trouble.Message})},
+	}}
+	step := "Setup"
+	if trouble.Reason == artifacts.ReasonListing {
+		step = "Listing the tests"
+	}
+	request := s.listRequest(base, by.Host)
+	request.Parent, request.Why = by.ID, "to see whether the base works where the cut does not"
+	answer := s.baseListings[request.Key]
+	if anywhere := s.baseListings[s.listRequest(base, "").Key]; answer == nil && anywhere != nil && anywhere.Host == by.Host {
+		answer = anywhere
+	}
+	switch {
+	case answer != nil && answer.Listed != nil && answer.Host == by.Host:
+		r.standing, r.Why = introduced, fmt.Sprintf("%s fails at the cut on %s, where it works at the base.", step, by.Host)
+		r.Evidence = append(r.Evidence, answer.observation(look{status: artifacts.Passed}))
+		if r.Reason == artifacts.ReasonListing {
+			r.Reason = artifacts.ReasonLoadError
+		}
+	case s.listing != nil && s.waiting == 0 && !slices.ContainsFunc(s.listed, (*file).lacksSetup):
+		return
+	case base == "" || by.Host == "":
+		r.Why = step + " fails at the cut, and there is nothing to compare it with."
+	case answer == nil:
+		r.standing, r.Why = open, step+" fails at the cut, and has not been tried at the base."
+		out.wants = append(out.wants, request)
+	default:
+		r.Why = fmt.Sprintf("%s fails at the cut on %s, and the base could not be listed there either%s", step, by.Host, because(answer.trouble()))
+		r.Evidence = append(r.Evidence, answer.observation(look{status: artifacts.Failed, message: answer.trouble().Message}))
+	}
+	out.rulings = append(out.rulings, r)
+}
+
+// lacksSetup reports whether the file went unmeasured because its suite could not be set up.
+func (f *file) lacksSetup() bool {
+	return len(f.sweeps) == 0 && f.gaveUp != nil && f.gaveUp.GaveUp.Reason == artifacts.ReasonSetup
+}
