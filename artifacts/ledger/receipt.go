@@ -66,7 +66,9 @@ func (w *Writer) Keep(attempt artifacts.Attempt, evidence artifacts.Evidence) er
 	if err != nil {
 		return err
 	}
-	attempt.Results = outline(attempt.Results)
+	if attempt.Results = outline(attempt.Results); attempt.Partial != nil {
+		attempt.Partial = &outline([]artifacts.FileResult{*attempt.Partial})[0]
+	}
 	body, err := json.Marshal(Receipt{Sequence: w.sequence.Add(1), Evidence: fmt.Sprintf("%x", hash.Sum(nil)), Attempt: attempt})
 	if err != nil {
 		return err

@@ -92,6 +92,9 @@ type Traits struct {
 	Splits bool
 	// ListsOnHost says that Listed needs what "list" leaves. Otherwise an empty Output will do.
 	ListsOnHost bool
+	// Relates says that its script also has the mode "related", in which SHARDGATE_FILES holds changed
+	// files. Listed then returns the test files that they reach, or an error if it cannot place one.
+	Relates bool
 }
 
 // Tree is a commit's files, for telling which runner a project uses.

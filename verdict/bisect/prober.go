@@ -1,0 +1,159 @@
+package bisect
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"shardgate/artifacts"
+	"shardgate/pool"
+	"shardgate/verdict/gate"
+)
+
+// prober turns the searches' wishes into requests, and the pool's answers into marks.
+type prober struct {
+	options  pool.Options
+	pool     *pool.Pool
+	line     []artifacts.Commit
+	say      func(string)
+	inFlight map[string]probe
+	asked    int
+	probes   int
+}
+
+type probe struct {
+	*inquiry
+	at int
+	// path is the file's name at that commit.
+	path string
+}
+
+func (p *prober) settle(ctx context.Context, cases []*inquiry) error {
+	for open := slices.Clone(cases); ; {
+		width := max(1, p.slots()/len(open))
+		for _, c := range open {
+			if err := p.advance(ctx, c, width); err != nil {
+				return err
+			}
+		}
+		if open = slices.DeleteFunc(open, func(c *inquiry) bool { return len(c.busy) == 0 }); len(open) == 0 {
+			return nil
+		}
+		attempt, err := gate.NextAttempt(ctx, p.pool)
+		if err != nil {
+			return err
+		}
+		if probe, wanted := p.inFlight[attempt.Request]; wanted && (attempt.Final || attempt.GaveUp != nil || attempt.Listed != nil) {
+			delete(p.inFlight, attempt.Request)
+			p.probes++
+			p.record(probe, probe.read(attempt, probe.path))
+		}
+	}
+}
+
+func (p *prober) record(probe probe, result mark) {
+	if probe.tries[probe.at] == 0 {
+		word := map[mark]string{good: "good", bad: "bad", skipped: "cannot be measured"}[result]
+		p.say(fmt.Sprintf("%s at %s: %s", cmp.Or(probe.Path, "suite "+probe.Suite), artifacts.ShortHash(p.line[probe.at].Hash), word))
+	}
+	probe.search.record(probe.at, result)
+}
+
+// slots counts on the config, or one slot, for a host that has yet to answer.
+func (p *prober) slots() (slots int) {
+	for _, host := range p.pool.Snapshot().Hosts {
+		if host.State != artifacts.HostDown {
+			slots += max(1, host.Slots)
+		}
+	}
+	return slots
+}
+
+func (p *prober) advance(ctx context.Context, c *inquiry, width int) error {
+	for {
+		needless := c.needless()
+		for key, probe := range p.inFlight {
+			if probe.inquiry == c && slices.Contains(needless, probe.at) {
+				delete(p.inFlight, key)
+				p.pool.Withdraw(key)
+			}
+		}
+		next := c.next(width)
+		if len(next) == 0 {
+			return nil
+		}
+		for _, at := range next {
+			if err := p.start(ctx, c, at); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// start submits a probe, unless git alone can answer it.
+func (p *prober) start(ctx context.Context, c *inquiry, at int) error {
+	names, err := p.namesAt(ctx, c, p.line[at].Hash)
+	probe := probe{inquiry: c, at: at, path: names[c.Path]}
+	request := artifacts.Request{Purpose: artifacts.PurposeProbe, Suite: c.Suite, Commit: p.line[at].Hash, Env: c.env, Why: "to find the first bad commit"}
+	for _, file := range c.files {
+		if name, exists := names[file]; exists {
+			request.Files = append(request.Files, name)
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		c.trouble = err.Error()
+		p.record(probe, skipped)
+		return nil
+	case len(c.files) == 0:
+		request.Purpose = artifacts.PurposeList
+	case len(request.Files) == 0 || c.Path != "" && probe.path == "":
+		// A file that is not there yet does not fail.
+		p.record(probe, good)
+		return nil
+	}
+	p.asked++
+	request.Key = fmt.Sprintf("probe-%d", p.asked)
+	request.Quiet = c.quiet
+	p.inFlight[request.Key] = probe
+	p.pool.Submit(request)
+	return nil
+}
+
+// namesAt maps those of a case's files that a commit has to their names there.
+func (p *prober) namesAt(ctx context.Context, c *inquiry, commit string) (map[string]string, error) {
+	exists, err := gate.ExistsAt(ctx, p.options.Repo, p.options.Suites, commit)
+	if err != nil {
+		return nil, err
+	}
+	names := map[string]string{}
+	var renamed map[string]string
+	for _, file := range c.files {
+		if exists(artifacts.FileID{Suite: c.Suite, Path: file}) {
+			names[file] = file
+			continue
+		}
+		if renamed == nil {
+			diff, err := p.options.Repo.Diff(ctx, commit, p.line[len(p.line)-1].Hash)
+			if err != nil {
+				return nil, err
+			}
+			renamed = diff.Renamed
+		}
+		for _, now := range slices.Sorted(maps.Keys(renamed)) {
+			// A Go package moves with its test files.
+			if before := renamed[now]; now == file {
+				names[file] = before
+			} else if path.Dir(now) == file && strings.HasSuffix(now, "_test.go") {
+				names[file] = path.Dir(before)
+			}
+		}
+	}
+	return names, nil
+}

@@ -1,0 +1,179 @@
+package gate
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"shardgate/artifacts"
+	"shardgate/artifacts/ledger"
+	"shardgate/artifacts/source"
+	"shardgate/pool"
+	"shardgate/shell"
+	"shardgate/verdict"
+)
+
+// briefing is what git and the ledger say before a run. Its parts are read side by side, and each
+// is waited for only by who needs it.
+type briefing struct {
+	o      Options
+	header ledger.Header
+	work   sync.WaitGroup
+
+	diff          func() (source.Diff, error)
+	files         func() []ledger.FileRecord
+	baseline      func() verdict.Baseline
+	atCut, atBase func() (func(artifacts.FileID) bool, error)
+}
+
+func prepare(ctx context.Context, o Options, header ledger.Header) *briefing {
+	b := &briefing{o: o, header: header, files: sync.OnceValue(o.Ledger.Files)}
+	b.baseline = sync.OnceValue(b.readBaseline)
+	b.diff = sync.OnceValues(func() (source.Diff, error) {
+		if header.Base == "" {
+			return source.Diff{}, nil
+		}
+		return o.Pool.Repo.Diff(ctx, header.Base, header.Commit)
+	})
+	existsAt := func(commit string) func() (func(artifacts.FileID) bool, error) {
+		return sync.OnceValues(func() (func(artifacts.FileID) bool, error) {
+			if commit == "" {
+				return nil, nil
+			}
+			return ExistsAt(ctx, o.Pool.Repo, o.Pool.Suites, commit)
+		})
+	}
+	b.atCut, b.atBase = existsAt(header.Commit), existsAt(header.Base)
+	b.work.Go(func() { _, _ = b.diff() })
+	b.work.Go(func() { _, _ = b.atCut() })
+	b.work.Go(func() { _, _ = b.atBase() })
+	b.work.Go(func() { b.files(); b.baseline() })
+	return b
+}
+
+func (b *briefing) wait() { b.work.Wait() }
+
+// ExistsAt returns a test of whether a commit has a file, or for Go a package.
+func ExistsAt(ctx context.Context, repo *source.Repo, suites []shell.Suite, commit string) (func(artifacts.FileID) bool, error) {
+	tree, err := repo.Tree(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	packages := goPackages(tree.Files())
+	return func(id artifacts.FileID) bool {
+		return tree.Has(id.Path) || packages[id.Path] && suiteNamed(suites, id.Suite).Runner == "go"
+	}, nil
+}
+
+func goPackages(files []string) map[string]bool {
+	packages := map[string]bool{}
+	for _, file := range files {
+		if strings.HasSuffix(file, ".go") {
+			packages[path.Dir(file)] = true
+		}
+	}
+	return packages
+}
+
+func suiteNamed(suites []shell.Suite, name string) shell.Suite {
+	if i := slices.IndexFunc(suites, func(suite shell.Suite) bool { return suite.Name == name }); i >= 0 {
+		return suites[i]
+	}
+	return shell.Suite{}
+}
+
+func (b *briefing) readBaseline() verdict.Baseline {
+	baseline := verdict.Baseline{Files: map[artifacts.FileID]verdict.Measured{}, Full: map[string]bool{}}
+	if b.header.Base == "" || b.header.Base == b.header.Commit {
+		return baseline
+	}
+	for suite, recipe := range b.header.Recipes {
+		results := b.o.Ledger.Results(b.header.Base, recipe)
+		baseline.Full[suite] = results.Full
+		for file, measured := range results.Files {
+			baseline.Files[artifacts.FileID{Suite: suite, Path: file}] = verdict.Measured(measured)
+		}
+	}
+	return baseline
+}
+
+// poolOptions are the caller's, with what the ledger remembers.
+func (b *briefing) poolOptions() (pool.Options, error) {
+	options := b.o.Pool
+	options.Records = b.o.Ledger.Hosts()
+	diff, err := b.diff()
+	options.Timings = timings(b.files(), diff.Renamed, options.Suites)
+	options.First = likelyToFail(b.files(), diff.Changed, options.Suites, time.Now())
+	return options, err
+}
+
+func timings(records []ledger.FileRecord, renamed map[string]string, suites []shell.Suite) map[artifacts.FileID]artifacts.Timing {
+	timings := make(map[artifacts.FileID]artifacts.Timing, len(records))
+	for _, record := range records {
+		if record.Timing != (artifacts.Timing{}) {
+			timings[record.FileID] = record.Timing
+		}
+	}
+	for now, before := range renamed {
+		for _, suite := range suites {
+			id := artifacts.FileID{Suite: suite.Name, Path: now}
+			if timing, timed := timings[artifacts.FileID{Suite: suite.Name, Path: before}]; timed && timings[id].Seconds == 0 {
+				timings[id] = timing
+			}
+		}
+	}
+	return timings
+}
+
+// likelyToFail picks the files that changed, failed last time, or broke or flaked lately or often.
+func likelyToFail(records []ledger.FileRecord, changed []string, suites []shell.Suite, now time.Time) map[artifacts.FileID]bool {
+	const lately, often = 14 * 24 * time.Hour, 2
+	first := map[artifacts.FileID]bool{}
+	for _, record := range records {
+		mishaps := slices.Concat(record.Breaks, record.Flakes)
+		if record.Failing || len(mishaps) >= often || len(mishaps) > 0 && now.Sub(mishaps[0].At) < lately {
+			first[record.FileID] = true
+		}
+	}
+	for _, suite := range suites {
+		units := changed
+		if suite.Runner == "go" {
+			units = sortedKeys(goPackages(changed))
+		}
+		for _, unit := range units {
+			first[artifacts.FileID{Suite: suite.Name, Path: unit}] = true
+		}
+	}
+	return first
+}
+
+func (b *briefing) brief() (brief verdict.Brief, err error) {
+	brief = verdict.Brief{
+		Cut: b.header.Commit, Base: b.header.Base, Now: time.Now(),
+		Known: b.o.Known, MaxForgiven: b.o.MaxForgiven, FailFast: b.o.FailFast,
+		Baseline: b.baseline(), Flaked: map[verdict.TestID]bool{},
+	}
+	for _, suite := range b.o.Pool.Suites {
+		brief.Suites = append(brief.Suites, suite.Name)
+	}
+	for _, record := range b.files() {
+		for _, flake := range record.Flakes {
+			// What this very run learned must not change how its own evidence is read.
+			if flake.Run != b.header.ID {
+				brief.Flaked[verdict.TestID{FileID: record.FileID, Test: flake.Test}] = true
+			}
+		}
+	}
+	diff, err := b.diff()
+	if brief.Changed, brief.Renamed = diff.Changed, diff.Renamed; err != nil {
+		return brief, err
+	}
+	if brief.ExistsAtCut, err = b.atCut(); err != nil {
+		return brief, err
+	}
+	brief.ExistsAtBase, err = b.atBase()
+	return brief, err
+}

@@ -1,0 +1,131 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"shardgate/artifacts"
+	"shardgate/artifacts/ledger"
+	"shardgate/shell"
+)
+
+// choose settles the cut and the base, says them, and returns the header of a run that compares them.
+func choose(ctx context.Context, o Options) (ledger.Header, error) {
+	header := ledger.Header{Recipes: recipes(o.Pool.Suites)}
+	if o.Dirty && o.Commit != "" {
+		return header, errors.New("--dirty gates the working tree, so it takes no COMMIT\nhint: leave out one of them")
+	}
+	var (
+		work    errgroup.Group
+		cutName string
+	)
+	work.Go(func() error { return refuseUncommitted(ctx, o) })
+	var err error
+	if header.Commit, cutName, err = chooseCut(ctx, o); err == nil {
+		header.Base, header.BaseName, err = chooseBase(ctx, o, header.Commit)
+	}
+	if refusal := work.Wait(); err == nil {
+		err = refusal
+	}
+	if err != nil {
+		return header, err
+	}
+	header.Key = shell.Digest(header.Commit, header.Base, header.Recipes, o.Pool.Rules, o.Affected)
+	o.Say(describeChoice(o, header, cutName))
+	return header, nil
+}
+
+func recipes(suites []shell.Suite) map[string]string {
+	recipes := map[string]string{}
+	for _, suite := range suites {
+		recipes[suite.Name] = suite.Recipe()
+	}
+	return recipes
+}
+
+func refuseUncommitted(ctx context.Context, o Options) error {
+	if o.Dirty || o.Commit != "" {
+		return nil
+	}
+	paths, err := o.Pool.Repo.Uncommitted(ctx)
+	if err != nil || len(paths) == 0 {
+		return err
+	}
+	return fmt.Errorf("uncommitted changes in %s would not be tested\nhint: commit them, pass --dirty to gate the working tree, or name HEAD to gate the last commit", some(paths))
+}
+
+func chooseCut(ctx context.Context, o Options) (commit, name string, err error) {
+	if o.Dirty {
+		commit, err = o.Pool.Repo.Snapshot(ctx)
+		return commit, "the working tree", err
+	}
+	if name = o.Commit; name == "" {
+		name = "HEAD"
+	}
+	commit, err = o.Pool.Repo.Resolve(ctx, name)
+	return commit, name, err
+}
+
+func chooseBase(ctx context.Context, o Options, cut string) (commit, name string, err error) {
+	if o.Base != "" {
+		commit, err = o.Pool.Repo.Resolve(ctx, o.Base)
+		return commit, o.Base, err
+	}
+	tag, err := o.Pool.Repo.LastRelease(ctx, cut, o.BaseMatch)
+	return tag.Commit, tag.Name, err
+}
+
+func describeChoice(o Options, header ledger.Header, cutName string) string {
+	line := "gating " + named(cutName, header.Commit)
+	switch {
+	case header.Base == header.Commit:
+		return line + " against itself (" + header.BaseName + "), so no failure can count as introduced"
+	case o.Base != "":
+		return line + " against " + named(header.BaseName, header.Base)
+	case header.Base != "":
+		return line + " against " + named(header.BaseName, header.Base) + ", the last release"
+	}
+	wanted := "a release tag such as v1.2.3"
+	if o.BaseMatch != "" {
+		wanted = "a tag that matches " + o.BaseMatch
+	}
+	line += " with no base: no earlier commit has " + wanted + ", so every test counts as new"
+	if o.Pool.Repo.Shallow() {
+		line += "\nhint: this clone is shallow and may hide the last release; run `git fetch --unshallow --tags`, or pass --base"
+	}
+	return line
+}
+
+func named(name, commit string) string {
+	if strings.HasPrefix(commit, name) {
+		return artifacts.ShortHash(commit)
+	}
+	return name + " (" + artifacts.ShortHash(commit) + ")"
+}
+
+// some names the first few of a list.
+func some(names []string) string {
+	const shown = 3
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+}
+
+// SuitesOf returns the suites of a run from among the configured ones, which must not have changed.
+func SuitesOf(run *ledger.Run, configured []shell.Suite) ([]shell.Suite, error) {
+	suites := slices.DeleteFunc(slices.Clone(configured), func(suite shell.Suite) bool {
+		return run.Recipes[suite.Name] != suite.Recipe()
+	})
+	for name := range run.Recipes {
+		if !slices.ContainsFunc(suites, func(suite shell.Suite) bool { return suite.Name == name }) {
+			return nil, fmt.Errorf("suite %q is not configured as it was in run %s, so new results could not stand beside that run's\nhint: restore its settings, or start a new run with `shardgate run`", name, run.ID)
+		}
+	}
+	return suites, nil
+}

@@ -1,0 +1,135 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"shardgate/artifacts"
+	"shardgate/artifacts/ledger"
+	"shardgate/artifacts/source"
+)
+
+// conclude stops the pool and writes the verdict. cause is why the run stopped short, if it did.
+func (c *controller) conclude(ctx context.Context, cause error) (artifacts.Verdict, error) {
+	state := ledger.StateFinished
+	if cause != nil {
+		state = ledger.StateStopped
+		for _, attempt := range c.pool.Close(false) {
+			// A recheck that was cut short is no answer, and a later controller asks for it again.
+			if attempt.Purpose == artifacts.PurposeSweep || attempt.Ending != artifacts.EndStopped {
+				c.take(attempt)
+			}
+		}
+	}
+	v := c.judge.Verdict()
+	var closing sync.WaitGroup
+	if cause == nil {
+		// Without a verdict the run can be continued, and the hosts may hold results that it needs.
+		answered := v.Outcome != artifacts.OutcomeError
+		closing.Go(func() { c.pool.Close(answered) })
+	}
+	v.Run, v.BaseName, v.Started, v.Shards = c.run.ID, c.run.BaseName, c.run.Started, c.allShards(v, false)
+	if v.Carried != nil {
+		v.Carried.Run, v.Carried.Commit = c.carried.Run, c.carried.Commit
+	}
+	c.explain(ctx, v.Introduced)
+	trouble := c.remember(v)
+	_, untidy := Collect(ctx, c.Ledger, c.Pool.Repo, ledger.DefaultLimits)
+	closing.Wait()
+
+	v.Notes = append(v.Notes, slices.Concat(c.notes, c.recorder.notes())...)
+	if err := errors.Join(trouble, untidy); err != nil {
+		v.Notes = append(v.Notes, "later runs may not learn from this one: "+artifacts.Plain(err.Error()))
+	}
+	if cause != nil {
+		v = stopped(v, cause)
+	} else if v.Outcome == artifacts.OutcomeError && c.run.Was != "" {
+		v.Notes = append(v.Notes, "this run was continued, and kept its failures; --fresh measures everything again")
+	}
+	v.Seconds = c.run.Seconds + time.Since(c.began).Seconds()
+	// The verdict matters more than the journal's last line, and meets the same disk.
+	_ = c.recorder.Note(artifacts.Event{Kind: artifacts.EventRun, Text: string(state) + ": " + string(v.Outcome)})
+	if err := c.run.Finish(state, v); err != nil {
+		return stopped(v, err), errors.Join(cause, err)
+	}
+	return v, cause
+}
+
+// stopped makes sure that a run that fell short is not ok. A confirmed regression stands.
+func stopped(v artifacts.Verdict, cause error) artifacts.Verdict {
+	text := artifacts.Plain(cause.Error())
+	if !strings.Contains(text, "\nhint: ") {
+		text += "\nhint: `shardgate run` with the same arguments continues from here"
+	}
+	if v.Outcome == artifacts.OutcomeRegression {
+		v.Notes = append(v.Notes, "the run did not reach its end: "+text)
+	} else {
+		v.Outcome, v.Error = artifacts.OutcomeError, text
+	}
+	return v
+}
+
+// allShards lists the shards with the files that are in none of the pool's: those carried over, and
+// those that no host was given.
+func (c *controller) allShards(v artifacts.Verdict, live bool) []artifacts.Shard {
+	c.shards.launch(c.recorder.takeLaunches()...)
+	book := c.shards.clone()
+	name := func(prefix, suite string) string {
+		if len(c.Pool.Suites) == 1 {
+			return prefix
+		}
+		return prefix + "-" + suite
+	}
+	if v.Carried != nil {
+		results, _ := c.judge.Results()
+		for id := range results {
+			book.adopt(id, name(shardCarried, id.Suite), true)
+		}
+	}
+	for suite, files := range c.listings() {
+		for _, path := range files {
+			book.adopt(artifacts.FileID{Suite: suite, Path: path}, name(shardRest, suite), false)
+		}
+	}
+	return book.list(live)
+}
+
+// listings has the files of each suite at the cut.
+func (c *controller) listings() map[string][]string {
+	listings := map[string][]string{}
+	for _, attempt := range c.attempts {
+		if attempt.Listed != nil && attempt.Commit == c.run.Commit {
+			listings[attempt.Suite] = attempt.Listed
+		}
+	}
+	return listings
+}
+
+// remember stores what later runs should know.
+func (c *controller) remember(v artifacts.Verdict) error {
+	problems := []error{c.run.Learn(c.attempts, v, time.Now())}
+	results, full := c.judge.Results()
+	for suite, files := range c.listings() {
+		problems = append(problems, c.Ledger.KeepListing(c.run.Commit, c.run.Recipes[suite], files))
+		problems = append(problems, c.run.KeepResults(suite, full[suite], func(yield func(ledger.Measured) bool) {
+			for id, measured := range results {
+				if id.Suite == suite && !yield(ledger.Measured(measured)) {
+					return
+				}
+			}
+		}))
+	}
+	return errors.Join(problems...)
+}
+
+// Collect brings the ledger within limits, keeping the results of tagged commits.
+func Collect(ctx context.Context, l *ledger.Ledger, repo *source.Repo, limits ledger.Limits) (ledger.Collected, error) {
+	return l.Collect(limits, time.Now(), func() (map[string]bool, error) {
+		out, err := repo.Git(ctx, "rev-list", "--no-walk", "--tags")
+		return set(strings.Fields(out)), err
+	})
+}

@@ -1,0 +1,106 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"shardgate/artifacts"
+	"shardgate/shell"
+	"shardgate/shell/runner"
+)
+
+// maxCommits is how many commits a finding lists.
+const maxCommits = 10
+
+// explain gives each finding a command that shows it, and the commits that may have caused it.
+func (c *controller) explain(ctx context.Context, findings []artifacts.Finding) {
+	logs := map[string]func() []artifacts.Commit{}
+	var work errgroup.Group
+	work.SetLimit(8)
+	for i := range findings {
+		finding := &findings[i]
+		suite := suiteNamed(c.Pool.Suites, finding.Suite)
+		finding.Reproduce = reproduce(suite, c.judge.Order(*finding), *finding)
+		if c.run.Base == "" {
+			continue
+		}
+		folder := path.Dir(finding.File)
+		if finding.File == "" || suite.Runner == "go" {
+			folder = cmp.Or(finding.File, suite.Dir, ".")
+		}
+		if logs[folder] == nil {
+			logs[folder] = sync.OnceValue(func() []artifacts.Commit {
+				// They are only a lead: the verdict stands without them.
+				commits, _ := c.Pool.Repo.Log(ctx, "--max-count", strconv.Itoa(maxCommits), c.run.Base+".."+c.run.Commit, "--", ":(literal)"+folder)
+				return commits
+			})
+		}
+		log := logs[folder]
+		work.Go(func() error { finding.Commits = log(); return nil })
+	}
+	_ = work.Wait()
+}
+
+// reproduce returns a command to paste at the repository's root. It leaves the shell as it was.
+func reproduce(suite shell.Suite, files []string, finding artifacts.Finding) string {
+	var steps []string
+	if suite.Dir != "" && suite.Dir != "." {
+		steps = append(steps, "cd "+shell.Quote("./"+suite.Dir))
+	}
+	for _, name := range sortedKeys(suite.Env) {
+		steps = append(steps, "export "+name+"="+quoteExpanding(suite.Env[name]))
+	}
+	prepared := len(steps)
+	if finding.Reason == artifacts.ReasonSetup {
+		steps = slices.DeleteFunc(append(steps, suite.Deps.Install, suite.Setup, suite.SlotSetup), func(step string) bool { return strings.TrimSpace(step) == "" })
+	} else if adapter, err := runner.New(suite); err == nil && len(files) > 0 {
+		if files[len(files)-1] != finding.File {
+			finding.Test = ""
+		}
+		steps = append(steps, adapter.Reproduce(files, finding.Test))
+	}
+	for i := range steps {
+		steps[i] = strings.TrimSpace(steps[i])
+	}
+	switch {
+	case len(steps) == prepared:
+		return ""
+	case prepared == 0:
+		return strings.Join(steps, " && ")
+	}
+	return "(" + strings.Join(steps, " && ") + ")"
+}
+
+var variable = regexp.MustCompile(`\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})`)
+
+// quoteExpanding quotes a value of a suite's env, in which only $NAME and ${NAME} are expanded.
+func quoteExpanding(value string) string {
+	var quoted strings.Builder
+	for {
+		match := variable.FindStringIndex(value)
+		if match == nil {
+			break
+		}
+		if match[0] > 0 {
+			quoted.WriteString(shell.Quote(value[:match[0]]))
+		}
+		name := strings.Trim(value[match[0]:match[1]], "${}")
+		if name == "SHARDGATE_SLOT" {
+			name += ":-1"
+		}
+		quoted.WriteString(`"${` + name + `}"`)
+		value = value[match[1]:]
+	}
+	if value != "" {
+		quoted.WriteString(shell.Quote(value))
+	}
+	return quoted.String()
+}
