@@ -12,6 +12,10 @@ var Names = []string{"go", "pytest", "bun", "vitest", "jest", "node", "command"}
 
 var adapters = map[string]func(shell.Suite) (Runner, error){
 	"pytest": newPytest,
+	"bun":    newBun,
+	"vitest": newVitest,
+	"jest":   newJest,
+	"node":   newNode,
 }
 
 // New returns the adapter for a suite.

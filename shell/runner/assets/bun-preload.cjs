@@ -1,0 +1,43 @@
+// Bun has no reporter API, but a plugin sees each test file just before it loads. That is where
+// its turn is announced, or where it is swapped for an empty one.
+'use strict';
+const { writeSync, realpathSync, existsSync } = require('fs');
+const report = require('./js-report.cjs');
+
+if (!Bun.semver.satisfies(Bun.version.split('-')[0], '>=1.3.0')) {
+  writeSync(2, `shardgate cannot follow the test runner of Bun ${Bun.version}\nhint: use Bun 1.3 or later, or runner = "command"\n`);
+  process.exit(2);
+}
+report.version(`bun ${Bun.version}`);
+
+const names = new Map();
+for (const file of report.files.filter((each) => existsSync(report.absolute(each)))) {
+  names.set(realpathSync(report.absolute(file)), file);
+}
+for (const file of report.files) names.set(report.absolute(file), file);
+
+function admit(path) {
+  if (report.mode === 'list') report.list([path]);
+  const file = names.get(path);
+  if (file === undefined || (file !== report.files[0] && report.mustYield())) {
+    writeSync(2, `shardgate: passing over ${report.local(path)}\n`);
+    return false;
+  }
+  report.progress(`start ${file}`);
+  writeSync(2, `shardgate: starting ${file}\n`);
+  return true;
+}
+
+let current;
+let admitted;
+Bun.plugin({
+  name: 'shardgate',
+  setup(build) {
+    build.onResolve({ filter: /^\// }, ({ path }) => {
+      if (path !== Bun.main) return undefined;
+      if (path !== current) [current, admitted] = [path, admit(path)];
+      return admitted ? undefined : { path, namespace: 'shardgate' };
+    });
+    build.onLoad({ filter: /./, namespace: 'shardgate' }, () => ({ contents: 'export {}', loader: 'js' }));
+  },
+});

@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# What the JavaScript runners' scripts share. They source it with the mode as $1.
+
+SHARDGATE_ROOT=$(pwd -P)
+export SHARDGATE_ROOT SHARDGATE_MODE=$1
+export SHARDGATE_ASSETS SHARDGATE_FILES SHARDGATE_OUT SHARDGATE_PROGRESS SHARDGATE_YIELD
+# Without CI, missing snapshots are written and Bun honours .only. In CI, npx downloads unasked.
+export CI=true npm_config_yes=false npm_config_update_notifier=false
+# Node's runner does nothing at all if it takes itself for a test's child.
+unset NODE_TEST_CONTEXT
+
+# The PATH that a package.json script would have.
+js_bins='' js_folder=$SHARDGATE_ROOT
+while [[ -n $js_folder ]]; do
+	[[ ! -d $js_folder/node_modules/.bin ]] || js_bins+=$js_folder/node_modules/.bin:
+	js_folder=${js_folder%/*}
+done
+export PATH=$js_bins$PATH
+
+[[ $1 != related ]] || : >"$SHARDGATE_OUT/related"
+
+js_start() { eval "$SHARDGATE_COMMAND" '"$@"'; }

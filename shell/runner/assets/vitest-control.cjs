@@ -1,0 +1,61 @@
+// Makes a running Vitest take exactly our files, in our order, one at a time, and hide nothing.
+'use strict';
+const report = require('./js-report.cjs');
+
+// A specification is an object since version 2.1, and [project, path] before.
+const pathOf = (spec) => spec.moduleId ?? spec[1];
+
+function override(config) {
+  Object.assign(config, {
+    bail: 0, allowOnly: false, dangerouslyIgnoreUnhandledErrors: false, changed: false, related: undefined, shard: undefined,
+    fileParallelism: false, maxWorkers: 1, minWorkers: 1,
+  });
+  for (const pool of Object.values(config.poolOptions ?? {})) {
+    if (pool) Object.assign(pool, { maxThreads: 1, minThreads: 1, maxForks: 1, minForks: 1 });
+  }
+  if (config.coverage) config.coverage.enabled = false;
+  if (config.snapshotOptions) config.snapshotOptions.updateSnapshot = 'none';
+}
+
+// What a project's setup imports reaches all of its tests, which Vitest's own search overlooks.
+function listRelated(vitest, specs, search) {
+  const projects = [...new Set(specs.map((spec) => spec[0] ?? spec.project))];
+  const setups = projects.flatMap((project) => [project.config.setupFiles, project.config.globalSetup, vitest.config.globalSetup]
+    .flat().filter(Boolean).map((moduleId) => Object.assign([project, moduleId], { moduleId, project: vitest.specifications ? project : { workspaceProject: project }, setup: true })));
+  const configs = new Set([vitest, ...projects].flatMap((owner) => (owner.vite ?? owner.server).config.configFileDependencies));
+  return report.listRelated(async (changed) => {
+    vitest.config.related = [changed];
+    const reached = await search([...specs, ...setups]);
+    return (configs.has(changed) || reached.some((spec) => spec.setup) ? specs : reached).map(pathOf);
+  });
+}
+
+/** Call it before Vitest looks for files. chosen is told which will run. */
+function takeOver(vitest, chosen) {
+  const version = vitest.version ?? require('module').createRequire(require('fs').realpathSync(process.argv[1]))('vitest/package.json').version;
+  report.version(`vitest ${version}`);
+  const finder = vitest.specifications ?? vitest;
+  if (typeof finder.filterTestsBySource !== 'function') {
+    throw new Error(`shardgate cannot choose the files of Vitest ${version}\nhint: use Vitest 1 to 4, or runner = "command"`);
+  }
+  for (const { config } of [vitest, ...vitest.projects]) override(config);
+  for (const field of ['coverageProvider', '_coverageProvider']) Reflect.set(vitest, field, null);
+
+  const search = finder.filterTestsBySource.bind(finder);
+  finder.filterTestsBySource = async (specs) => {
+    if (report.mode === 'run') {
+      const selected = report.select(specs, pathOf);
+      chosen(selected);
+      return selected;
+    }
+    await (report.mode === 'list' ? report.list(specs.map(pathOf)) : listRelated(vitest, specs, search));
+    return process.exit(0);
+  };
+  vitest.config.sequence.sequencer = class {
+    sort(specs) {
+      return report.inOrder(specs, pathOf);
+    }
+  };
+}
+
+module.exports = { takeOver, pathOf };

@@ -1,0 +1,129 @@
+// Turns Vitest's results into events. It reads the runner's tasks, which versions 1 to 4 share.
+import { createRequire } from 'node:module';
+
+const require = createRequire(`${process.env.SHARDGATE_ASSETS}/`);
+const report = require('./js-report.cjs');
+const { takeOver, pathOf } = require('./vitest-control.cjs');
+
+const statuses = { pass: 'passed', fail: 'failed', skip: 'skipped', todo: 'skipped' };
+const statusOf = (task) => statuses[task.result?.state] ?? statuses[task.mode];
+
+function describe(errors = []) {
+  return errors.map((error) => {
+    const { name, message = String(error), stack = '', diff, cause, id, frame } = error ?? {};
+    const head = String(stack).includes(message) ? stack : `${name ?? 'Error'}: ${message}\n${stack}`;
+    return [head, diff, id, frame, cause?.message].filter(Boolean).join('\n');
+  }).join('\n');
+}
+
+/** Sends a suite's tests, and returns the errors of its hooks and how many tests have no result. */
+function walk(suite, titles, send) {
+  const found = { errors: statusOf(suite) === 'failed' ? [...(suite.result.errors ?? [])] : [], unfinished: 0 };
+  for (const task of suite.tasks) {
+    const path = [...titles, task.name];
+    if (task.type === 'suite') {
+      const inner = walk(task, path, send);
+      found.errors.push(...inner.errors);
+      found.unfinished += inner.unfinished;
+    } else if (statusOf(task)) {
+      send(path, { status: statusOf(task), message: describe(task.result?.errors), retried: task.result?.retryCount > 0 });
+    } else {
+      found.unfinished++;
+    }
+  }
+  return found;
+}
+
+const sendTests = (task, send) => walk(task, [], (titles, result) => {
+  send({ event: 'test', file: report.local(task.filepath), name: report.testName(task.projectName, titles), ...result });
+});
+
+export default class {
+  // The turns that have started and not ended, by project and path.
+  open = new Map();
+  started = new Set();
+  blamed = new Set();
+
+  onInit(vitest) {
+    this.vitest = vitest;
+    takeOver(vitest, (specs) => {
+      // Before version 3 nothing tells of a file until it has loaded, but a lone file can be none other.
+      if (specs.length === 1) this.only = pathOf(specs[0]);
+      if (this.only) report.emit({ event: 'load', file: report.local(this.only) });
+    });
+    process.on('exit', () => {
+      for (const turn of this.open.values()) sendTests(this.taskOf(turn), report.draft);
+    });
+  }
+
+  taskOf({ task }) {
+    return this.vitest.state.idMap.get(task.id) ?? task;
+  }
+
+  onTestModuleQueued(module) {
+    this.start(module.task);
+  }
+
+  onCollected(tasks = []) {
+    for (const task of tasks) this.start(task);
+  }
+
+  start(task) {
+    const key = `${task.id}\0${task.filepath}`;
+    if (this.started.has(key) || !report.wants(task.filepath)) return;
+    this.started.add(key);
+    // A file is closed only now, since an unhandled error can arrive after its last test's result.
+    this.close(false);
+    this.open.set(key, { task, began: this.ended ?? report.seconds() });
+    report.emit({ event: 'start', file: report.local(task.filepath) });
+  }
+
+  close(all) {
+    this.ended = undefined;
+    const errors = this.vitest.state.getUnhandledErrors();
+    const death = errors.find((error) => !this.blamed.has(error) && /worker (exited|forks emitted|threads emitted)/i.test(describe([error])));
+    for (const [key, turn] of this.open) {
+      const task = this.taskOf(turn);
+      const finished = statusOf(task) !== undefined;
+      if (!finished && !all && !death) continue;
+      const file = report.local(task.filepath);
+      const fault = (reason, message) => report.emit({ event: 'fault', file, reason, message });
+      const found = sendTests(task, report.emit);
+      if (!finished) {
+        this.blamed.add(death);
+        fault('crash', `Vitest's worker died in this file\n${describe(death ? [death] : errors)}`);
+      } else if (found.errors.length > 0) {
+        fault(task.tasks.length === 0 ? 'load-error' : 'failed', describe(found.errors));
+      } else if (found.unfinished > 0) {
+        fault('early-exit', `the file ended with no result for ${found.unfinished} of its tests`);
+      } else if (statusOf(task) === 'failed' && !report.failing(file)) {
+        fault('failed', 'Vitest failed the file and gave no reason');
+      }
+      this.blame(errors.filter((error) => error?.VITEST_TEST_PATH === task.filepath));
+      this.ended = report.seconds();
+      report.emit({ event: 'end', file, seconds: this.ended - turn.began });
+      this.open.delete(key);
+    }
+  }
+
+  blame(errors) {
+    for (const error of errors.filter((each) => !this.blamed.has(each))) {
+      this.blamed.add(error);
+      const file = report.wants(error?.VITEST_TEST_PATH) ? report.local(error.VITEST_TEST_PATH) : undefined;
+      report.emit({ event: 'fault', file, message: `unhandled error: ${describe([error])}` });
+    }
+  }
+
+  async onTestRunEnd() {
+    if (this.over || report.mode !== 'run') return;
+    this.over = true;
+    if (this.vitest.state.getUnhandledErrors().length > 0) await new Promise((resume) => setTimeout(resume, report.crashGraceMs));
+    this.close(true);
+    this.blame(this.vitest.state.getUnhandledErrors());
+    report.emit({ event: 'done' });
+  }
+
+  onFinished() {
+    return this.onTestRunEnd();
+  }
+}

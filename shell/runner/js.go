@@ -1,0 +1,115 @@
+package runner
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	"shardgate/shell"
+)
+
+// javaScript adapts a JavaScript runner whose reporter writes events.
+type javaScript struct {
+	base
+	traits Traits
+	// selection returns the arguments with which a person runs paths, or one test in them.
+	selection func(command string, paths []string, test string) []string
+}
+
+// jsUsual are the commands of suites that name none.
+var jsUsual = map[string]string{"bun": "bun test", "vitest": "vitest run", "jest": "jest", "node": "node --test"}
+
+func newJest(suite shell.Suite) (Runner, error) {
+	return javaScript{base{suite, jsUsual["jest"]}, Traits{StartSeconds: 0.6, Yields: true, Relates: true}, jestSelection}, nil
+}
+
+func newVitest(suite shell.Suite) (Runner, error) {
+	return javaScript{base{suite, jsUsual["vitest"]}, Traits{StartSeconds: 0.7, Relates: true}, vitestSelection}, nil
+}
+
+func newNode(suite shell.Suite) (Runner, error) {
+	return javaScript{base{suite, jsUsual["node"]}, Traits{StartSeconds: 0.1, Yields: true}, nodeSelection}, nil
+}
+
+var (
+	npmScript   = regexp.MustCompile(`(^|\s)npm\s[^;&|]*$`)
+	otherScript = regexp.MustCompile(`((?:^|\s)(?:pnpm|yarn)\s[^;&|]*)\s--$`)
+	endOfFlags  = regexp.MustCompile(`\s--(\s|$)`)
+)
+
+// Command ends where arguments reach the runner: npm keeps them unless they follow "--", and pnpm
+// and Yarn pass that "--" on, which turns them into paths.
+func (j javaScript) Command() string {
+	command := j.base.Command()
+	if npm := npmScript.FindString(command); npm != "" && !endOfFlags.MatchString(npm) {
+		return command + " --"
+	}
+	return otherScript.ReplaceAllString(command, "$1")
+}
+
+func (j javaScript) Traits() Traits {
+	j.traits.ListsOnHost = j.listsOnHost()
+	return j.traits
+}
+
+func (j javaScript) Listed(out Output, tracked []string) ([]string, error) {
+	unplaced, related := out.Reports["related"]
+	switch {
+	case len(unplaced) > 0:
+		return nil, fmt.Errorf("no test file imports %q, so its change may reach any of them", unplaced)
+	case related:
+		return j.listedOnHost(out, listReport)
+	}
+	return j.listed(out, tracked, listReport)
+}
+
+func (j javaScript) Decode(files []string, out Output) Decoded {
+	return j.decode(files, readEvents(out), out)
+}
+
+// localTool finds a program that only a script's PATH holds.
+var localTool = regexp.MustCompile(`^((?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s+)*)((?:jest|vitest|tsx|cross-env|react-scripts)(?:\s|$))`)
+
+func (j javaScript) Reproduce(files []string, test string) string {
+	command := localTool.ReplaceAllString(j.Command(), "${1}npx --no -- $2")
+	if len(files) > 1 {
+		// A name would filter the earlier files too, and they are there for their side effects.
+		test = ""
+	}
+	return command + " " + shell.Quote(j.selection(command, j.arguments(files), withoutOccurrence(test))...)
+}
+
+var projectPrefix = regexp.MustCompile(`^\[[^\]]*\] `)
+
+// namePattern matches a test's full name, in which the runners join titles with a space. Its start
+// is open, since what looks like a project's name may be part of the title.
+func namePattern(test string) []string {
+	if test == "" {
+		return nil
+	}
+	titles := regexp.QuoteMeta(projectPrefix.ReplaceAllString(test, ""))
+	return []string{"--testNamePattern=" + strings.ReplaceAll(titles, " > ", " (> )?") + "$"}
+}
+
+var workerOption = regexp.MustCompile(`\s(-w|--max-?[wW]orkers)`)
+
+func jestSelection(command string, paths []string, test string) []string {
+	words := namePattern(test)
+	if len(paths) > 1 && !workerOption.MatchString(command) {
+		words = append(words, "--runInBand")
+	}
+	return append(append(words, "--runTestsByPath"), paths...)
+}
+
+func vitestSelection(_ string, paths []string, test string) []string {
+	return append(append(namePattern(test), "--run"), paths...)
+}
+
+// nodeSelection names the outermost title, since a subtest exists only while its parent runs.
+func nodeSelection(_ string, paths []string, test string) []string {
+	if test == "" {
+		return paths
+	}
+	outermost, _, _ := strings.Cut(test, " > ")
+	return append([]string{"--test-name-pattern=^" + regexp.QuoteMeta(outermost) + "( > .*)?$"}, paths...)
+}
