@@ -91,7 +91,7 @@ type trial struct {
 func (h *hearing) tryLeg(from origin, quiet bool, name string) trial {
 	w := h.weighAlone(from, quiet, name, false)
 	if w.standing == clean {
-		w.standing, w.Why = flaky, "It failed while its host was busy, and not on a quiet one."
+		w.standing, w.Why = flaky, "It failed in a recheck, and not when that was repeated with the host to itself."
 		if len(w.passedOn) == 0 {
 			w.giveUp(artifacts.ReasonUnsettled, "It failed while its host was busy, and was skipped on a quiet one.")
 		}

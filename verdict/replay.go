@@ -109,8 +109,9 @@ func (h *hearing) replay(seen *sighting, name string, alone weighing, mode repla
 	if t.standing == contended {
 		t.weighing = read(true)
 	}
-	if t.standing == open && len(t.line.legs) == 0 {
-		t.need = 1
+	if t.standing == open && (len(t.line.legs) == 0 || mode.steady) {
+		// One pass may end it, and a replay is dear.
+		t.need = len(t.line.pairs) + 1
 	}
 	t.Evidence = slices.Concat(alone.Evidence, t.Evidence)
 	if t.standing == introduced || t.standing == preexisting {

@@ -40,8 +40,8 @@ func (h *hearing) checkSilence() {
 	if !passes {
 		return
 	}
-	if entry, ok := h.judge.knownAs(TestID{h.FileID, wholeFile}); ok {
-		r.standing, r.Why, h.out.wants = known, entry.story(), nil
+	if entry, ok := h.judge.knownAs(TestID{h.FileID, wholeFile}); ok && r.standing != open {
+		r.standing, r.Reason, r.Why = known, artifacts.ReasonVanished, entry.story()
 	}
 	if r.Message = "no test of this file ran at the cut"; r.standing == unmeasured {
 		r.Message += "\nhint: if that is meant, change or delete the file, or list it as known"
