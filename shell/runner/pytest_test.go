@@ -79,7 +79,7 @@ func TestPytestFaults(t *testing.T) {
 		"session teardown error": {b: "@pytest.fixture(scope='session')\ndef f(): yield; 1/0\ndef test_x(f): pass",
 			want: a + "test_b.py[test_x=passed] test_c.py[test_t=failed]"},
 		"own timeout": {b: "@pytest.mark.timeout(0.2)\ndef test_x(): time.sleep(999)", plugin: "pytest_timeout", want: a + "test_b.py[test_x=failed]" + c, message: "Timeout"},
-		"retry": {b: "n = []\ndef test_x(): n.append(1); assert len(n) > 1", options: "--reruns 2", plugin: "pytest_rerunfailures",
+		"retry": {b: "n = []\ndef test_x(): n.append(1); assert len(n) > 1", options: "--reruns 2 -p xdist.plugin", plugin: "pytest_rerunfailures",
 			want: a + "test_b.py[test_x=passed+retried]" + c},
 		"subtests": {b: "class T(unittest.TestCase):\n def test_x(self):\n  for i in 1, 0, 1:\n   with self.subTest(i=i): assert i",
 			want: a + "test_b.py[T::test_x=failed]" + c},

@@ -11,6 +11,7 @@ import (
 var Names = []string{"go", "pytest", "bun", "vitest", "jest", "node", "command"}
 
 var adapters = map[string]func(shell.Suite) (Runner, error){
+	"go":     newGo,
 	"pytest": newPytest,
 	"bun":    newBun,
 	"vitest": newVitest,

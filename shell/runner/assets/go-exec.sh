@@ -1,0 +1,51 @@
+# shellcheck shell=bash
+# Usage: go-exec.sh TEST-BINARY [FLAGS]
+# `go test` starts each test binary through this, in the package's folder, with the log on descriptor 9.
+# The binary writes to a file and not to go's pipe: go would hold all of it in memory, and would wait
+# for any child that keeps the pipe open.
+
+journal=$SHARDGATE_OUT/go raw=$SHARDGATE_OUT.raw
+if [[ -e $SHARDGATE_YIELD ]]; then
+	echo yield >>"$journal"
+	kill -INT "$PPID"
+	exit 0
+fi
+
+file='' next=''
+while IFS=$'\t' read -r folder name; do
+	[[ $file ]] && next=$name && break
+	[[ $folder -ef . ]] && file=$name
+done <<<"$SHARDGATE_GO_TURNS"
+echo "begin $file" >>"$journal"
+echo "start $file" >>"$SHARDGATE_PROGRESS"
+eval "set -- $SHARDGATE_GO_EXEC \"\$@\""
+
+# Deals the top-level tests out by name, and skips those of the other parts.
+if [[ ${SHARDGATE_PART-} ]]; then
+	skip='' others='' dealt=0
+	for flag; do
+		[[ $flag == -test.skip=?* ]] && skip="${flag#*=}|"
+	done
+	"$@" -test.list=. >"$raw" 2>/dev/null 9>&-
+	while IFS= read -r name; do
+		((dealt++ % ${SHARDGATE_PART#*/} + 1 == ${SHARDGATE_PART%/*})) || others+="|$name"
+	done < <(LC_ALL=C grep -aE '^(Test|Example|Fuzz)[^[:space:][:punct:]]*(_[^[:space:][:punct:]]*)*$' "$raw" | LC_ALL=C sort -u)
+	[[ $others ]] && set -- "$@" "-test.skip=$skip^(${others#|})\$"
+fi
+
+trap 'ended=1' TERM
+"$@" >"$raw" 2>&1 9>&-
+status=$?
+LC_ALL=C tr -d '\000' <"$raw" | LC_ALL=C fold -b -w 8000 | LC_ALL=C awk -f "$SHARDGATE_ASSETS/go-output.awk" >&9
+filtered="${PIPESTATUS[*]}"
+# A child of the tests may still write to it.
+rm -f "$raw"
+[[ ${ended-} ]] && exit 143
+if [[ $filtered != '0 0 0' ]]; then
+	echo unread >>"$journal"
+	exit 1
+fi
+echo "exit $status" >>"$journal"
+[[ $status == 0 ]] || echo "fail $file" >>"$SHARDGATE_PROGRESS"
+[[ $next ]] && echo "load $next" >>"$SHARDGATE_PROGRESS"
+exit "$status"
