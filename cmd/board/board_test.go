@@ -19,7 +19,7 @@ func busyRun(hosts int) State {
 	state := State{
 		Started:    noon.Add(-72 * time.Second),
 		Snapshot:   artifacts.Snapshot{FilesDone: 60, FilesTotal: 240, SecondsLeft: 200, Rechecks: 1, Waiting: []string{"2 files need darwin"}},
-		Introduced: []artifacts.Finding{{File: "tests/test_a.py", Test: "test_b", Message: "assert 1 == 2\n  where 1 = f()"}},
+		Introduced: []artifacts.Finding{{File: "tests/test_a.py", Test: "test_b", Message: "def test_b():\n>   assert f() == 2\nE   assert 1 == 2\nE     where 1 = f()"}},
 	}
 	for i := 1; i <= hosts; i++ {
 		state.Snapshot.Hosts = append(state.Snapshot.Hosts, artifacts.HostState{

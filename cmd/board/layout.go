@@ -228,8 +228,12 @@ func findingName(finding artifacts.Finding) string {
 	return artifacts.PlainLine(strings.TrimSpace(cmp.Or(finding.File, finding.Suite) + " " + finding.Test))
 }
 
-// gist is a finding's message on one line.
+// gist is a finding's message on one line. Pytest puts the source first, and marks the error with E.
 func gist(finding artifacts.Finding) string {
-	message := strings.Join(strings.Fields(artifacts.Plain(finding.Message)), " ")
+	message := artifacts.Plain(finding.Message)
+	if _, marked, found := strings.Cut(message, "\nE   "); found {
+		message = strings.ReplaceAll(marked, "\nE   ", " ")
+	}
+	message = strings.Join(strings.Fields(message), " ")
 	return ansi.Truncate(cmp.Or(message, string(finding.Reason)), 200, "…")
 }

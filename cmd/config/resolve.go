@@ -1,0 +1,193 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"shardgate/shell"
+	"shardgate/shell/runner"
+)
+
+// Suites returns the named suites, or with no names all, for a commit's tree. What the config leaves
+// out is detected from the tree, and told in sentences for people.
+func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite, told []string, err error) {
+	var all []suite
+	for _, written := range c.suites {
+		// A suite that is not wanted need not exist at this commit.
+		if len(c.suites) > 1 && len(names) > 0 && !slices.ContainsFunc(names, written.isNamed) {
+			all = append(all, written)
+			continue
+		}
+		found, err := written.resolve(tree)
+		if err != nil {
+			return nil, nil, err
+		}
+		all = append(all, found...)
+	}
+	if err := c.checkNames(all); err != nil {
+		return nil, nil, err
+	}
+	chosen, err := choose("suite", all, names, func(s suite) string { return s.Name })
+	for _, s := range chosen {
+		suites = append(suites, s.Suite)
+		if !s.from.has("runner") {
+			told = append(told, "detected "+describe(s.Suite))
+		}
+	}
+	return suites, told, err
+}
+
+// SuiteNames lists the names that the config itself gives.
+func (c *Config) SuiteNames() (names []string) {
+	for _, s := range c.suites {
+		if name := cmp.Or(s.Name, s.Runner); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// describe says in a few words how a suite is run.
+func describe(s shell.Suite) string {
+	text := s.Runner
+	if s.Dir != "." {
+		text += " in " + s.Dir
+	}
+	if s.Command != "" {
+		text += fmt.Sprintf(", started by `%s`", s.Command)
+	}
+	if s.Deps.Install != "" {
+		text += fmt.Sprintf(", installed by `%s`", s.Deps.Install)
+	}
+	return text
+}
+
+func (s suite) isNamed(name string) bool { return strings.EqualFold(s.Name, strings.TrimSpace(name)) }
+
+func (c *Config) checkNames(all []suite) error {
+	var have []string
+	for _, s := range all {
+		if slices.ContainsFunc(have, s.isNamed) {
+			return s.from.place("name").errorf("two suites are named %s\nhint: give each [[suite]] its own name and runner", s.Name)
+		}
+		have = append(have, s.Name)
+	}
+	for i, known := range c.Known {
+		if known.Suite != "" && !slices.Contains(have, known.Suite) {
+			return c.knownAt[i].errorf("there is no suite %q\nhint: %s", known.Suite, Suggest(known.Suite, have))
+		}
+	}
+	return nil
+}
+
+func (s suite) resolve(tree runner.Tree) ([]suite, error) {
+	if s.Dir != "." && !slices.ContainsFunc(tree.Files(), func(name string) bool { return strings.HasPrefix(name, s.Dir+"/") }) {
+		return nil, s.from.place("dir").errorf("the commit has no folder %s\nhint: dir is relative to the repository's root, and must be committed", s.Dir)
+	}
+	if len(s.Deps.Inputs) > 0 && !anyInput(tree.Files(), s.Dir, s.Deps.Inputs) {
+		return nil, s.from.place("deps").errorf("deps.inputs match no file of the commit, so the install would never be renewed\n" +
+			"hint: they are relative to the suite's dir; name a committed lockfile, or remove inputs")
+	}
+	if s.Runner != "" {
+		s.Name = cmp.Or(s.Name, s.Runner)
+		return []suite{s}, nil
+	}
+	detected, err := s.detect(tree)
+	var suites []suite
+	for _, found := range detected {
+		filled := s.fill(found, len(detected) > 1)
+		if _, err := runner.New(filled.Suite); err != nil {
+			return nil, s.from.place("command").errorf("%v", err)
+		}
+		suites = append(suites, filled)
+	}
+	return suites, err
+}
+
+func anyInput(files []string, dir string, patterns []string) bool {
+	for _, pattern := range patterns {
+		// The folder's own name is no pattern, so what is left of it after any ".." is cut off as text.
+		base := dir
+		for strings.HasPrefix(pattern, "../") {
+			base, pattern = path.Dir(base), pattern[len("../"):]
+		}
+		for _, name := range files {
+			name, inside := strings.CutPrefix(name, base+"/")
+			if (inside || base == ".") && (doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(path.Join(pattern, "**"), name)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// signs tell a runner from its command. The first that fits decides, so that the tools which only
+// launch another (bun, node) come last.
+var signs = []struct {
+	runner string
+	sign   *regexp.Regexp
+}{
+	{"command", regexp.MustCompile(`(^|[^$])\{files?\}`)},
+	{"pytest", regexp.MustCompile(`\bpy\.?test(-3)?(\s|$)`)},
+	{"vitest", regexp.MustCompile(`\bvitest(\.mjs)?(\s|$)`)},
+	{"jest", regexp.MustCompile(`\bjest(\.js)?(\s|$)`)},
+	{"go", regexp.MustCompile(`\bgo\s+test\b`)},
+	{"bun", regexp.MustCompile(`\bbun\s+test\b`)},
+	{"node", regexp.MustCompile(`\bnode\s.*--test\b`)},
+}
+
+func (s suite) detect(tree runner.Tree) ([]shell.Suite, error) {
+	var detected []shell.Suite
+	for _, known := range signs {
+		if !known.sign.MatchString(s.Command) {
+			continue
+		}
+		if index := slices.IndexFunc(detected, func(d shell.Suite) bool { return d.Runner == known.runner && d.Dir == s.Dir }); index >= 0 {
+			return detected[index : index+1], nil
+		}
+		return []shell.Suite{{Runner: known.runner, Dir: s.Dir}}, nil
+	}
+	hint := "name it in " + FileName + " (" + strings.Join(runner.Names, ", ") + "). Any tool works like this:\n" +
+		"  [[suite]]\n  runner = \"command\"\n  command = \"sh {file}\"\n  include = [\"tests/*.sh\"]"
+	switch {
+	case len(detected) == 0 && s.Dir == ".":
+		return nil, s.from.place("").errorf("no test runner was detected in the commit\nhint: %s", hint)
+	case len(detected) == 0:
+		return nil, s.from.place("dir").errorf("no test runner was detected in %s\nhint: %s", s.Dir, hint)
+	case s.Command != "" && len(detected) > 1:
+		return nil, s.from.place("command").errorf("several runners were detected, and the command does not say which it starts\nhint: %s", hint)
+	}
+	return detected, nil
+}
+
+// fill takes from a detected suite what was not written. Written commands and paths are relative to
+// the written dir, so they are never moved to a folder where a runner happens to be found.
+func (s suite) fill(found shell.Suite, several bool) suite {
+	switch {
+	case !several:
+		s.Name = cmp.Or(s.Name, found.Runner)
+	case s.Name != "":
+		s.Name += "-" + cmp.Or(found.Name, found.Runner)
+	default:
+		s.Name = cmp.Or(found.Name, found.Runner)
+	}
+	s.Runner = found.Runner
+	if found.Dir != s.Dir && (s.from.has("deps") || s.Command+s.Setup+s.SlotSetup+s.SlotTeardown != "") {
+		return s
+	}
+	s.Dir, s.Command = cmp.Or(found.Dir, s.Dir), cmp.Or(s.Command, found.Command)
+	if !s.from.has("deps") && !s.from.has("setup") {
+		s.Deps, s.Setup = found.Deps, found.Setup
+	}
+	if !s.from.has("include") {
+		s.Include = found.Include
+	}
+	s.Exclude = slices.Concat(s.Exclude, found.Exclude)
+	return s
+}

@@ -1,0 +1,186 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"shardgate/artifacts"
+	"shardgate/cmd/board"
+	"shardgate/verdict/report"
+)
+
+// outputs are the forms in which a verdict is wanted.
+type outputs struct {
+	jsonFlag
+	JUnit    string `name:"junit" placeholder:"FILE" complete:"files" help:"Write JUnit XML; - is stdout."`
+	HTML     string `placeholder:"FILE" complete:"files" help:"Write a page with the evidence and a timeline."`
+	Markdown string `placeholder:"FILE" complete:"files" help:"Write a summary for a pull request or a job."`
+	All      bool   `help:"Print every finding in full, however many there are."`
+	Quiet    bool   `short:"q" help:"Print no progress, and no text if the outcome is ok."`
+}
+
+const toStdout = "-"
+
+type reportFile struct {
+	path  string
+	write func(io.Writer, report.Run) error
+}
+
+func (o outputs) files() []reportFile {
+	files := []reportFile{{expandHome(o.JUnit), report.JUnit}, {expandHome(o.HTML), report.HTML}, {expandHome(o.Markdown), report.Markdown}}
+	return slices.DeleteFunc(files, func(file reportFile) bool { return file.path == "" })
+}
+
+// outputsIn picks the outputs from a command line that could not be parsed.
+func outputsIn(args []string) outputs {
+	wanted := outputs{jsonFlag: jsonFlag{slices.Contains(args, "--json")}}
+	paths := map[string]*string{"--junit": &wanted.JUnit, "--html": &wanted.HTML, "--markdown": &wanted.Markdown}
+	for i, arg := range args {
+		flag, value, joined := strings.Cut(arg, "=")
+		if !joined && i+1 < len(args) {
+			value = args[i+1]
+		}
+		// With the line in doubt, only a file that is there to mislead is written.
+		if _, err := os.Stat(value); paths[flag] != nil && err == nil {
+			*paths[flag] = value
+		}
+	}
+	return wanted
+}
+
+func (o outputs) check() error {
+	taken := map[string]bool{toStdout: o.JSON}
+	for _, file := range o.files() {
+		if taken[filepath.Clean(file.path)] {
+			return fmt.Errorf("two outputs go to %q\nhint: give each its own file; --json takes stdout", file.path)
+		}
+		taken[filepath.Clean(file.path)] = true
+	}
+	return nil
+}
+
+// isStream tells a pipe or a device, /dev/stdout too, which must be neither replaced nor emptied.
+func isStream(path string) bool {
+	info, err := os.Stat(path)
+	return path == toStdout || err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/"))
+}
+
+// removeStale comes before the run, which may be killed with no chance to write its own reports.
+// A file that stays is reported when it cannot be written.
+func (o outputs) removeStale() {
+	for _, file := range o.files() {
+		if target, err := filepath.EvalSymlinks(file.path); err == nil && !isStream(file.path) && os.Remove(target) != nil {
+			_ = os.Truncate(target, 0)
+		}
+	}
+}
+
+func (a *app) writeReport(file reportFile, run report.Run) error {
+	var content strings.Builder
+	if err := file.write(&content, run); err != nil {
+		return err
+	}
+	if file.path == toStdout {
+		_, err := io.WriteString(a.stdout, content.String())
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(file.path), 0o777); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(file.path); err != nil {
+		return renameio.WriteFile(file.path, []byte(content.String()), 0o666)
+	}
+	// What is left after removeStale is a link, a stream, or a file that can only be written in place.
+	mode := os.O_TRUNC
+	if isStream(file.path) {
+		mode = os.O_APPEND
+	}
+	out, err := os.OpenFile(file.path, os.O_WRONLY|os.O_CREATE|mode, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = out.WriteString(content.String())
+	return cmp.Or(err, out.Close())
+}
+
+// deliver gives a verdict in every form that is wanted, and returns the exit status. An output that
+// is lost leaves the verdict as it is, but must not pass for success.
+func (a *app) deliver(wanted outputs, verdict artifacts.Verdict) exitStatus {
+	status := exitFor(verdict.Outcome)
+	if !a.emit(wanted, verdict) && status == exitOK {
+		return exitNoVerdict
+	}
+	return status
+}
+
+func (a *app) emit(wanted outputs, verdict artifacts.Verdict) (complete bool) {
+	if wanted.check() != nil {
+		wanted.JUnit, wanted.HTML, wanted.Markdown = "", "", ""
+	}
+	failures := a.writeReports(wanted, verdict)
+	// A reader that has seen enough is no failure, and the ledger has the verdict.
+	if err := a.printVerdict(wanted, verdict); err != nil {
+		a.say(report.Headline(verdict))
+		if !errors.Is(err, syscall.EPIPE) {
+			failures = append(failures, fmt.Errorf("print the verdict: %w\nhint: `shardgate report` prints it again", err))
+		}
+	}
+	for _, err := range failures {
+		a.complain(err)
+	}
+	return len(failures) == 0
+}
+
+func (a *app) writeReports(wanted outputs, verdict artifacts.Verdict) (failures []error) {
+	if len(wanted.files()) == 0 {
+		return nil
+	}
+	wanted.removeStale()
+	run, err := a.evidenceFor(verdict)
+	if err != nil {
+		return []error{fmt.Errorf("no report was written: %w", err)}
+	}
+	for _, file := range wanted.files() {
+		if err := a.writeReport(file, run); err != nil {
+			failures = append(failures, fmt.Errorf("write %s: %w\nhint: `shardgate report` can write it elsewhere", file.path, err))
+		}
+	}
+	return failures
+}
+
+func (a *app) printVerdict(wanted outputs, verdict artifacts.Verdict) error {
+	silent := wanted.Quiet && verdict.Outcome == artifacts.OutcomeOK
+	stdoutTaken := wanted.JSON || slices.ContainsFunc(wanted.files(), func(file reportFile) bool { return file.path == toStdout })
+	switch {
+	case verdict.Run == "":
+		a.complain(errors.New(verdict.Error))
+	case silent:
+	case stdoutTaken:
+		a.say(strings.TrimSpace(report.Headline(verdict) + "\n" + verdict.Error))
+	default:
+		return report.Text(a.stdout, verdict, report.TextOptions{Color: board.HasColor(a.stdout), All: wanted.All})
+	}
+	if wanted.JSON {
+		return a.printJSON(verdict)
+	}
+	return nil
+}
+
+// noVerdict is the verdict of a run that failed before it began.
+func noVerdict(cause error) artifacts.Verdict {
+	none := []artifacts.Finding{}
+	return artifacts.Verdict{
+		Format: artifacts.VerdictFormat, Outcome: artifacts.OutcomeError, Error: cause.Error(),
+		Introduced: none, Preexisting: none, Flaky: none, Known: none, Fixed: none, Removed: none, Unmeasured: none,
+		Shards: []artifacts.Shard{}, Notes: []string{},
+	}
+}
