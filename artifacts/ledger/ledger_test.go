@@ -359,3 +359,32 @@ func BenchmarkAThousandRuns(b *testing.B) {
 		}
 	})
 }
+
+func BenchmarkThirtyThousandFiles(b *testing.B) {
+	l := newLedger(b)
+	w := begin(b, l, "k")
+	var attempts []artifacts.Attempt
+	for shard := range 600 {
+		attempt := artifacts.Attempt{ID: fmt.Sprint("a", shard), Purpose: artifacts.PurposeSweep, Suite: "api", Shard: fmt.Sprint("s", shard)}
+		for file := range 50 {
+			result := artifacts.FileResult{Path: fmt.Sprintf("tests/part%d/test_%d.py", shard, file), Seconds: 1.5}
+			for test := range 20 {
+				result.Tests = append(result.Tests, artifacts.Test{Name: fmt.Sprint("test_", test), Status: artifacts.Passed})
+			}
+			attempt.Files, attempt.Results = append(attempt.Files, result.Path), append(attempt.Results, result)
+		}
+		must(b, w.Keep(attempt, nil))
+		attempts = append(attempts, attempt)
+	}
+	must(b, w.Learn(attempts, artifacts.Verdict{}, time.Now()))
+	b.Run("logs", func(b *testing.B) {
+		for b.Loop() {
+			w.AttemptsAt("s7")
+		}
+	})
+	b.Run("timings", func(b *testing.B) {
+		for b.Loop() {
+			l.Files()
+		}
+	})
+}

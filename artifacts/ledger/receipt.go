@@ -37,10 +37,16 @@ type Receipt struct {
 	Damage error `json:"-"`
 }
 
-// sealed is a receipt as it is stored: with the SHA-256 of its own bytes.
-type sealed struct {
-	SHA256  string          `json:"sha256"`
-	Receipt json.RawMessage `json:"receipt"`
+// seal wraps a receipt with the SHA-256 of its own bytes.
+func seal(body []byte) []byte {
+	return fmt.Appendf(nil, `{"sha256":"%s","receipt":%s}`+"\n", digest(body), body)
+}
+
+// unseal cuts the receipt out by position, which saves parsing it twice.
+func unseal(stored []byte) (body []byte, whole bool) {
+	_, body, _ = bytes.Cut(stored, []byte(`"receipt":`))
+	body = bytes.TrimSuffix(body, []byte("}\n"))
+	return body, bytes.Equal(seal(body), stored)
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
@@ -73,7 +79,10 @@ func (w *Writer) Keep(attempt artifacts.Attempt, evidence artifacts.Evidence) er
 	if err != nil {
 		return err
 	}
-	return writeJSON(w.receiptPath(attempt.ID), sealed{digest(body), body}, unsynced)
+	return write(w.receiptPath(attempt.ID), unsynced, func(file io.Writer) error {
+		_, err := file.Write(seal(body))
+		return err
+	})
 }
 
 // A compressor is about a megabyte, which would be most of the cost of keeping a small attempt.
@@ -130,30 +139,33 @@ func outline(results []artifacts.FileResult) []artifacts.FileResult {
 }
 
 // Receipts returns every receipt in the order kept, the damaged ones first.
-func (r *Run) Receipts() []Receipt {
+func (r *Run) Receipts() []Receipt { return r.receiptsWith(nil) }
+
+// receiptsWith parses only the receipts that hold some text.
+func (r *Run) receiptsWith(text []byte) []Receipt {
 	var receipts []Receipt
 	for _, name := range names(r.path("receipts")) {
+		stored, _ := os.ReadFile(r.path("receipts", name))
+		if !bytes.Contains(stored, text) {
+			continue
+		}
+		var receipt Receipt
 		id, _ := url.PathUnescape(strings.TrimSuffix(name, ".json"))
-		receipts = append(receipts, r.receipt(id))
+		if body, whole := unseal(stored); !whole || json.Unmarshal(body, &receipt) != nil || receipt.Attempt.ID != id {
+			receipt = Receipt{Attempt: artifacts.Attempt{ID: id}, Damage: errors.New("its receipt is damaged")}
+		}
+		receipts = append(receipts, receipt)
 	}
 	slices.SortStableFunc(receipts, func(a, b Receipt) int { return cmp.Compare(a.Sequence, b.Sequence) })
 	return receipts
 }
 
-func (r *Run) receipt(id string) Receipt {
-	var receipt Receipt
-	stored, err := readJSON[sealed](r.receiptPath(id))
-	if err != nil || digest(stored.Receipt) != stored.SHA256 || json.Unmarshal(stored.Receipt, &receipt) != nil || receipt.Attempt.ID != id {
-		return Receipt{Attempt: artifacts.Attempt{ID: id}, Damage: errors.New("its receipt is damaged")}
-	}
-	return receipt
-}
-
 // Attempts returns the attempts in the order kept, as their receipts have them: each file's result
 // lists only the tests that failed, without messages.
-func (r *Run) Attempts() []artifacts.Attempt {
-	var attempts []artifacts.Attempt
-	for _, receipt := range r.Receipts() {
+func (r *Run) Attempts() []artifacts.Attempt { return attemptsOf(r.Receipts()) }
+
+func attemptsOf(receipts []Receipt) (attempts []artifacts.Attempt) {
+	for _, receipt := range receipts {
 		if receipt.Damage == nil {
 			attempts = append(attempts, receipt.Attempt)
 		}
@@ -207,7 +219,8 @@ func (r *Run) Evidence(attempt, name string) ([]byte, error) {
 // AttemptsAt returns the attempts, in the order kept, that belong to the shard, or were given the
 // file, or have the ID, that name says.
 func (r *Run) AttemptsAt(name string) []artifacts.Attempt {
-	return slices.DeleteFunc(r.Attempts(), func(a artifacts.Attempt) bool {
+	quoted, _ := json.Marshal(name)
+	return slices.DeleteFunc(attemptsOf(r.receiptsWith(quoted)), func(a artifacts.Attempt) bool {
 		return name == "" || a.ID != name && a.Shard != name && !slices.Contains(a.Files, name)
 	})
 }

@@ -21,6 +21,8 @@ type Writer struct {
 	*Run
 	// Was is the state in which the run was found; it is empty for a new run.
 	Was State
+	// LastStatus is what a controller that died had last published.
+	LastStatus Status
 
 	lock     *flock.Flock
 	sequence atomic.Int64
@@ -95,6 +97,7 @@ func (r *Run) claim() (_ *Writer, err error) {
 	if err := w.lock.Lock(); err != nil {
 		return nil, writeError(r.Dir(), err)
 	}
+	w.LastStatus, _ = readJSON[Status](r.path(statusName))
 	w.forgetLive()
 	if w.journal, err = os.OpenFile(r.path(journalName), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600); err != nil {
 		return nil, writeError(r.path(journalName), err)
@@ -179,6 +182,8 @@ type Amendments struct {
 	SetAside map[string]SetAside `json:"set_aside,omitempty"`
 	// Reroutes are the sweeps that were asked for on top of the judge's.
 	Reroutes []artifacts.Request `json:"reroutes,omitempty"`
+	// Confirmed are the findings that earlier controllers had as introduced.
+	Confirmed []artifacts.Finding `json:"confirmed,omitempty"`
 	// Settings has a digest of how each host was configured, by which a change is seen.
 	Settings map[string]string `json:"settings,omitempty"`
 }
@@ -206,5 +211,5 @@ func (r *Run) Amendments() (Amendments, error) {
 
 // Amend replaces the run's amendments.
 func (w *Writer) Amend(amendments Amendments) error {
-	return writeJSON(w.path("amendments.json"), amendments, durability(len(amendments.SetAside)+len(amendments.Reroutes) > 0))
+	return writeJSON(w.path("amendments.json"), amendments, durability(len(amendments.SetAside)+len(amendments.Reroutes)+len(amendments.Confirmed) > 0))
 }

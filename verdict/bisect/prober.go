@@ -60,7 +60,7 @@ func (p *prober) record(probe probe, result mark) {
 		word := map[mark]string{good: "good", bad: "bad", skipped: "cannot be measured"}[result]
 		p.say(fmt.Sprintf("%s at %s: %s", cmp.Or(probe.Path, "suite "+probe.Suite), artifacts.ShortHash(p.line[probe.at].Hash), word))
 	}
-	probe.search.record(probe.at, result)
+	probe.record(probe.at, result)
 }
 
 // slots counts on the config, or one slot, for a host that has yet to answer.

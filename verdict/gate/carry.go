@@ -50,7 +50,10 @@ func carry(ctx context.Context, o Options, header ledger.Header, hosts *asker) (
 	from := artifacts.Carried{Commit: header.CarriedFrom}
 	change, err := affected.Between(ctx, o.Pool.Repo, from.Commit, header.Commit)
 	if err != nil {
-		return nil, from, err
+		if ctx.Err() == nil {
+			o.Say("--affected: measuring every file: " + err.Error())
+		}
+		return nil, from, ctx.Err()
 	}
 	change.Related = func(suite string, changed []string) ([]string, error) {
 		answers, err := hosts.ask(ctx, []artifacts.Request{{

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"shardgate/artifacts"
 	"shardgate/artifacts/ledger"
 	"shardgate/artifacts/source"
+	"shardgate/verdict"
 )
 
 // conclude stops the pool and writes the verdict. cause is why the run stopped short, if it did.
@@ -25,7 +27,7 @@ func (c *controller) conclude(ctx context.Context, cause error) (artifacts.Verdi
 			}
 		}
 	}
-	v := c.judge.Verdict()
+	v := uphold(c.judge.Verdict(), c.amendments.Confirmed)
 	var closing sync.WaitGroup
 	if cause == nil {
 		// Without a verdict the run can be continued, and the hosts may hold results that it needs.
@@ -57,6 +59,42 @@ func (c *controller) conclude(ctx context.Context, cause error) (artifacts.Verdi
 		return stopped(v, err), errors.Join(cause, err)
 	}
 	return v, cause
+}
+
+// uphold keeps what an earlier controller confirmed, unless it has since been listed as known. The
+// judge alone might not: a receipt can be damaged, and other runs change what the ledger tells it.
+func uphold(v artifacts.Verdict, confirmed []artifacts.Finding) artifacts.Verdict {
+	among := func(findings []artifacts.Finding) func(artifacts.Finding) bool {
+		tests := map[verdict.TestID]bool{}
+		for _, finding := range findings {
+			tests[verdict.TestID{FileID: fileOf(finding), Test: finding.Test}] = true
+		}
+		return func(finding artifacts.Finding) bool {
+			return tests[verdict.TestID{FileID: fileOf(finding), Test: finding.Test}]
+		}
+	}
+	all := withOtherFiles(v.Introduced, slices.DeleteFunc(slices.Clone(confirmed), among(v.Known)))
+	if len(all) == len(v.Introduced) {
+		return v
+	}
+	upheld := among(all[len(v.Introduced):])
+	for _, list := range []*[]artifacts.Finding{&v.Preexisting, &v.Flaky, &v.Unmeasured} {
+		*list = slices.DeleteFunc(*list, upheld)
+	}
+	slices.SortStableFunc(all, func(a, b artifacts.Finding) int {
+		return cmp.Or(cmp.Compare(a.Suite, b.Suite), cmp.Compare(a.File, b.File))
+	})
+	v.Introduced, v.Outcome, v.Error = all, artifacts.OutcomeRegression, ""
+	return v
+}
+
+// withOtherFiles returns findings, and after them those of more that are about other files.
+func withOtherFiles(findings, more []artifacts.Finding) []artifacts.Finding {
+	files := map[artifacts.FileID]bool{}
+	for _, finding := range findings {
+		files[fileOf(finding)] = true
+	}
+	return slices.Concat(findings, slices.DeleteFunc(slices.Clone(more), func(finding artifacts.Finding) bool { return files[fileOf(finding)] }))
 }
 
 // stopped makes sure that a run that fell short is not ok. A confirmed regression stands.

@@ -92,6 +92,7 @@ func (c *controller) conduct(caller context.Context, order *ledger.Order) (artif
 
 // open starts the pool as soon as it can, and prepares the judge while the hosts connect.
 func (c *controller) open(ctx, lasting context.Context, order *ledger.Order) error {
+	c.status.Regressions = c.run.LastStatus.Regressions
 	c.publish()
 	briefing := prepare(ctx, c.Options, c.run.Header)
 	defer briefing.wait()
@@ -270,7 +271,7 @@ func (c *controller) publish() {
 		launches := c.recorder.takeLaunches()
 		c.shards.launch(launches...)
 		if c.status.Pool = c.pool.Snapshot(); c.stale {
-			c.status.Regressions = c.judge.Introduced()
+			c.status.Regressions = withOtherFiles(c.judge.Introduced(), c.amendments.Confirmed)
 		}
 		if c.stale || len(launches) > 0 {
 			c.status.Shards, c.stale = c.shards.list(true), false
@@ -284,52 +285,6 @@ func (c *controller) publish() {
 			c.published = now
 		}
 	}
-}
-
-// serve takes other commands' orders. A cancel needs no turn in the loop, which may not have begun.
-func (c *controller) serve(ctx context.Context, stop context.CancelCauseFunc) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(watchEvery):
-		}
-		for _, order := range c.run.Orders() {
-			if order.Cancel {
-				c.answer(order, nil, nil)
-				stop(fmt.Errorf("%w by `shardgate cancel`", ErrInterrupted))
-				return
-			}
-			c.errands.Go(func() {
-				c.comeBack(ctx, func() error { c.obey(ctx, order); return nil })
-			})
-		}
-	}
-}
-
-// comeBack has the loop do something, unless the run ends first.
-func (c *controller) comeBack(ctx context.Context, then func() error) {
-	select {
-	case c.returns <- then:
-	case <-ctx.Done():
-	}
-}
-
-func (c *controller) obey(ctx context.Context, order ledger.Order) {
-	if order.Tail == "" {
-		c.rerouteLive(ctx, order)
-		return
-	}
-	c.errands.Go(func() {
-		if log, err := c.pool.Tail(ctx, order.Tail, order.Offset); ctx.Err() == nil {
-			c.answer(order, log, err)
-		}
-	})
-}
-
-// answer cannot fail the run: a command that gets no reply stops waiting when the run ends.
-func (c *controller) answer(order ledger.Order, data []byte, refusal error) {
-	_ = c.run.Answer(order, data, refusal)
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

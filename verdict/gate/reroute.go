@@ -261,10 +261,14 @@ func (c *controller) settle(attempt artifacts.Attempt) {
 		delete(open, artifacts.FileID{Suite: attempt.Suite, Path: result.Path})
 	}
 	if gaveUp := attempt.GaveUp; gaveUp != nil {
-		for _, path := range gaveUp.Files {
+		files := gaveUp.Files
+		if len(files) == 0 {
+			files = attempt.Files
+		}
+		for _, path := range files {
 			delete(open, artifacts.FileID{Suite: attempt.Suite, Path: path})
 		}
-		c.notes = append(c.notes, fmt.Sprintf("a reroute could not measure %s again: %s", some(gaveUp.Files), gaveUp.Message))
+		c.notes = append(c.notes, fmt.Sprintf("a reroute could not measure %s again: %s", some(files), gaveUp.Message))
 	}
 	if len(open) == 0 {
 		delete(c.rerouted, attempt.Request)

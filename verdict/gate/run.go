@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -51,53 +50,6 @@ func refused(ctx context.Context, header ledger.Header, err error) (artifacts.Ve
 		Introduced: none, Preexisting: none, Flaky: none, Known: none, Fixed: none, Removed: none, Unmeasured: none,
 		Shards: []artifacts.Shard{}, Notes: []string{},
 	}, err
-}
-
-// Cancel stops a live run, and returns its name once the controller has stopped the remote work.
-// An empty id means the one run that is live.
-func Cancel(ctx context.Context, l *ledger.Ledger, id string) (string, error) {
-	run, err := l.Find(id)
-	if err != nil {
-		return "", err
-	}
-	if id == "" {
-		var live []string
-		for other := range l.Runs() {
-			if other.State == ledger.StateRunning {
-				run, live = other, append(live, other.ID)
-			}
-		}
-		if len(live) > 1 {
-			return "", fmt.Errorf("%d runs are live: %s\nhint: name the one to cancel", len(live), some(live))
-		}
-	}
-	if _, err := run.Send(ctx, ledger.Order{Cancel: true}); err != nil {
-		return run.ID, err
-	}
-	return run.ID, Watch(ctx, run, func(ledger.Status) {})
-}
-
-// Tail returns a running attempt's log from offset on, as the run's controller gets it from the host.
-func Tail(ctx context.Context, run *ledger.Run, attempt string, offset int64) ([]byte, error) {
-	return run.Send(ctx, ledger.Order{Tail: attempt, Offset: offset})
-}
-
-// Watch gives watch the run's status a few times a second, and a last time when it is not running.
-func Watch(ctx context.Context, run *ledger.Run, watch func(ledger.Status)) error {
-	for {
-		status, err := run.Status()
-		if err != nil {
-			return err
-		}
-		if watch(status); status.State != ledger.StateRunning {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(watchEvery):
-		}
-	}
 }
 
 // Reroute measures a shard of a run again, on the host to or else on any other, and judges again.

@@ -1,0 +1,125 @@
+package gate
+
+import (
+	"slices"
+
+	"shardgate/artifacts"
+	"shardgate/artifacts/ledger"
+)
+
+// Why a part of an attempt is set aside.
+const (
+	whyUnanswered  = "it gave no answer"
+	whyEnvironment = "its host's environment has changed"
+	whyMended      = "they kept the run from a verdict, and their cause may have been mended"
+)
+
+// review decides what of a run's evidence is open again when a new controller takes it over.
+//
+// A failure that might be a regression is never set aside, since a second try could pass by luck.
+type review struct {
+	last                  artifacts.Verdict
+	order                 *ledger.Order
+	settings, oldSettings map[string]string
+}
+
+func (r review) doubts(attempts []artifacts.Attempt) map[string]ledger.SetAside {
+	type place struct{ host, suite, commit string }
+	latest := map[place]artifacts.Environment{}
+	for _, a := range attempts {
+		if a.Env.Runner != "" {
+			latest[place{a.Host, a.Suite, a.Commit}] = a.Env
+		}
+	}
+	files, cited := r.mendable()
+	doubts := map[string]ledger.SetAside{}
+	for _, a := range attempts {
+		now, seen := latest[place{a.Host, a.Suite, a.Commit}]
+		was, is := r.oldSettings[a.Host], r.settings[a.Host]
+		moved := r.order == nil && (was != "" && is != "" && was != is || seen && len(a.Results) > 0 && !now.Matches(a.Env))
+		var doubt ledger.SetAside
+		switch {
+		case moved && r.failed():
+			doubt = ledger.SetAside{Why: whyEnvironment, Whole: true}
+		case a.Purpose == artifacts.PurposeSweep:
+			doubt = r.doubtSweep(a, moved, files)
+		case r.reopens(a.GaveUp) || a.Ending == artifacts.EndStopped || r.failed() && (a.Fault != nil || a.Purpose == artifacts.PurposeList):
+			doubt = ledger.SetAside{Why: whyUnanswered, Whole: true}
+		case cited[a.ID] || len(a.Files) == 1 && files[artifacts.FileID{Suite: a.Suite, Path: a.Files[0]}]:
+			doubt = ledger.SetAside{Why: whyMended, Whole: true}
+		}
+		if doubt.Why != "" {
+			doubts[a.ID] = doubt
+		}
+	}
+	return doubts
+}
+
+// failed reports whether `run` is continuing a run that came to its end without a verdict. Nothing
+// is introduced in such a run, and the retry budgets that it used up start anew.
+func (r review) failed() bool { return r.order == nil && r.last.Outcome == artifacts.OutcomeError }
+
+// reopens leaves a failed setup or listing standing, which is evidence, unless it is known to have
+// proved nothing.
+func (r review) reopens(gaveUp *artifacts.GaveUp) bool {
+	if gaveUp == nil {
+		return false
+	}
+	isEvidence := gaveUp.Reason == artifacts.ReasonSetup || gaveUp.Reason == artifacts.ReasonListing
+	return !isEvidence || r.last.Outcome == artifacts.OutcomeError
+}
+
+func (r review) doubtSweep(a artifacts.Attempt, moved bool, mendable map[artifacts.FileID]bool) (doubt ledger.SetAside) {
+	// A reroute leaves the other shards as they are.
+	if doubt.GaveUp = r.order == nil && r.reopens(a.GaveUp); doubt.GaveUp {
+		doubt.Why = whyUnanswered
+	}
+	if r.failed() && len(a.Results) == 0 && a.Stray == nil {
+		return ledger.SetAside{Why: whyUnanswered, Whole: true}
+	}
+	for _, result := range a.Results {
+		switch {
+		case moved && !result.Failing():
+			doubt.Why, doubt.Files = whyEnvironment, append(doubt.Files, result.Path)
+		case mendable[artifacts.FileID{Suite: a.Suite, Path: result.Path}], r.failed() && r.last.Counts.Passed == 0 && !result.Failing():
+			doubt.Why, doubt.Files = whyMended, append(doubt.Files, result.Path)
+		}
+	}
+	return doubt
+}
+
+// mendable returns the files that fail at both commits, or are skipped, for a cause outside the
+// repository, and the attempts that show it.
+func (r review) mendable() (files map[artifacts.FileID]bool, cited map[string]bool) {
+	var findings []artifacts.Finding
+	if r.failed() {
+		findings = slices.Clone(r.last.Preexisting)
+	}
+	doubtful := map[artifacts.FileID]bool{}
+	for _, finding := range r.last.Unmeasured {
+		if finding.Reason == artifacts.ReasonEnvironment || finding.Reason == artifacts.ReasonVanished {
+			findings = append(findings, finding)
+		} else {
+			doubtful[fileOf(finding)] = true
+		}
+	}
+	for _, finding := range r.last.Introduced {
+		doubtful[fileOf(finding)] = true
+	}
+	rerouted := map[artifacts.FileID]bool{}
+	for _, shard := range r.last.Shards {
+		for _, path := range shard.Files {
+			rerouted[artifacts.FileID{Suite: shard.Suite, Path: path}] = r.order != nil && (r.order.Reroute == auto || r.order.Reroute == shard.ID)
+		}
+	}
+	files, cited = map[artifacts.FileID]bool{}, map[string]bool{}
+	for _, finding := range findings {
+		if id := fileOf(finding); !doubtful[id] && (r.failed() || rerouted[id]) {
+			files[id] = true
+			for _, seen := range finding.Evidence {
+				cited[seen.Attempt] = true
+			}
+		}
+	}
+	return files, cited
+}
