@@ -85,6 +85,9 @@ func TestGoFaults(t *testing.T) {
 		wantText(t, messages(one), faults[result.Path].message)
 	}
 	wantText(t, string(out.Progress), "version go1.", "start panic\nfail panic\n")
+	if turns := strings.Count(string(out.Progress), "start "); turns != len(names) {
+		t.Errorf("%d turns were announced, want %d", turns, len(names))
+	}
 }
 
 func TestGoHangsAndYields(t *testing.T) {

@@ -11,12 +11,13 @@ import (
 var Names = []string{"go", "pytest", "bun", "vitest", "jest", "node", "command"}
 
 var adapters = map[string]func(shell.Suite) (Runner, error){
-	"go":     newGo,
-	"pytest": newPytest,
-	"bun":    newBun,
-	"vitest": newVitest,
-	"jest":   newJest,
-	"node":   newNode,
+	"go":      newGo,
+	"command": newCommand,
+	"pytest":  newPytest,
+	"bun":     newBun,
+	"vitest":  newVitest,
+	"jest":    newJest,
+	"node":    newNode,
 }
 
 // New returns the adapter for a suite.

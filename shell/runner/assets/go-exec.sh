@@ -11,13 +11,16 @@ if [[ -e $SHARDGATE_YIELD ]]; then
 	exit 0
 fi
 
-file='' next=''
+# The host counts turns, so those of the packages that started no binary are announced too.
+read -r announced <"$SHARDGATE_OUT.turns"
+file='' next='' turns=0
 while IFS=$'\t' read -r folder name; do
 	[[ $file ]] && next=$name && break
+	[[ $name ]] && ((++turns > announced)) && echo "start $name" >>"$SHARDGATE_PROGRESS"
 	[[ $folder -ef . ]] && file=$name
 done <<<"$SHARDGATE_GO_TURNS"
 echo "begin $file" >>"$journal"
-echo "start $file" >>"$SHARDGATE_PROGRESS"
+echo "$turns" >"$SHARDGATE_OUT.turns"
 eval "set -- $SHARDGATE_GO_EXEC \"\$@\""
 
 # Deals the top-level tests out by name, and skips those of the other parts.

@@ -143,8 +143,13 @@ run_stretch() {
 		echo yield >>"$journal"
 		return
 	fi
+	echo 0 >"$SHARDGATE_OUT.turns"
 	run_packages "$module" "${stretch[@]}" 8<&-
-	local status=$?
+	local status=$? announced
+	read -r announced <"$SHARDGATE_OUT.turns"
+	if [[ ! -e $SHARDGATE_YIELD ]] && ((announced < ${#stretch[@]})); then
+		printf 'start %s\n' "${stretch[@]:announced}" >>"$SHARDGATE_PROGRESS"
+	fi
 	echo "status $status" >>"$journal"
 	((status <= 1)) || return "$status"
 }

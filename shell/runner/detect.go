@@ -1,0 +1,129 @@
+package runner
+
+import (
+	"bytes"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"shardgate/shell"
+)
+
+// Detect returns a suite for each runner that the project in dir uses, the likeliest first.
+func Detect(tree Tree, dir string) []shell.Suite {
+	dir = path.Clean(dir)
+	project := newFolder(tree, dir)
+	var declared, inferred []shell.Suite
+	if project.hasAny(goTestFile) && project.hasAny(goManifest) || project.has("go.mod") {
+		if suite := (shell.Suite{Runner: "go", Dir: dir}); project.has("go.mod") || project.has("go.work") {
+			declared = append(declared, suite)
+		} else {
+			inferred = append(inferred, suite)
+		}
+	}
+	if suite := (shell.Suite{Runner: "pytest", Dir: dir, Deps: project.pythonDeps()}); project.namesPytest() {
+		declared = append(declared, suite)
+	} else if project.hasAny(pythonTestFile) {
+		inferred = append(inferred, suite)
+	}
+	return slices.Concat(declared, inferred)
+}
+
+var (
+	goTestFile     = regexp.MustCompile(`_test\.go$`)
+	goManifest     = regexp.MustCompile(`(^|/)go\.mod$`)
+	pythonTestFile = regexp.MustCompile(`(^|/)test_[^/]*\.py$|_test\.py$`)
+	// othersFiles are those that no runner looks at by itself.
+	othersFiles  = regexp.MustCompile(`(^|/)(testdata|vendor|node_modules|third_party|\.[^/]+)/`)
+	requirements = regexp.MustCompile(`^(requirements|((dev|tests?|testing)[-_]requirements)|requirements[-_/](base|dev|tests?|testing)|tests?/requirements)\.txt$`)
+)
+
+// folder is the part of a tree under dir, with paths relative to it.
+type folder struct {
+	tree  Tree
+	dir   string
+	files []string
+}
+
+func newFolder(tree Tree, dir string) folder {
+	f := folder{tree: tree, dir: dir}
+	for _, file := range tree.Files() {
+		if relative, inside := strings.CutPrefix(file, dir+"/"); (inside || dir == ".") && !othersFiles.MatchString(relative) {
+			f.files = append(f.files, relative)
+		}
+	}
+	return f
+}
+
+func (f folder) has(name string) bool { return slices.Contains(f.files, name) }
+
+func (f folder) hasAny(pattern *regexp.Regexp) bool {
+	return slices.ContainsFunc(f.files, pattern.MatchString)
+}
+
+// read returns nothing for a file that is missing or cannot be read: it is then no evidence.
+func (f folder) read(name string) []byte {
+	if !f.has(name) {
+		return nil
+	}
+	content, _ := f.tree.Read(path.Join(f.dir, name))
+	return content
+}
+
+func (f folder) namesPytest() bool {
+	return slices.ContainsFunc([]string{"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "conftest.py"}, f.has) ||
+		slices.ContainsFunc([]string{"pyproject.toml", "setup.cfg", "tox.ini"}, func(name string) bool { return bytes.Contains(f.read(name), []byte("pytest")) })
+}
+
+// pythonDeps installs into .venv, whatever environment is active.
+func (f folder) pythonDeps() shell.Deps {
+	deps := shell.Deps{Paths: []string{".venv"}}
+	switch {
+	case f.has("uv.lock"):
+		deps.Install = "UV_PROJECT_ENVIRONMENT=.venv uv sync --frozen" + f.pytestOption("--group", "--extra")
+		deps.Inputs = []string{"uv.lock", "pyproject.toml"}
+	case f.has("poetry.lock"):
+		deps.Install = "python3 -m venv .venv && . .venv/bin/activate && poetry install --no-interaction" + f.pytestOption("--with", "--extras")
+		deps.Inputs = []string{"poetry.lock", "pyproject.toml"}
+	case f.hasAny(requirements):
+		deps.Install = "python3 -m venv .venv && .venv/bin/python -m pip install --quiet pytest"
+		for _, file := range f.files {
+			if requirements.MatchString(file) {
+				deps.Install += " -r " + shell.Quote(file)
+			}
+		}
+		deps.Inputs = []string{"*requirements*.txt", "requirements/*.txt", "test*/requirements.txt"}
+		if f.has("setup.py") || bytes.Contains(f.read("pyproject.toml"), []byte("[build-system]")) {
+			deps.Install += " -e ."
+			deps.Inputs = append(deps.Inputs, "pyproject.toml", "setup.py", "setup.cfg")
+		}
+	default:
+		return shell.Deps{}
+	}
+	return deps
+}
+
+// pytestOption is the installer's option for the dependency group, or else the extra, that holds pytest.
+func (f folder) pytestOption(groupOption, extraOption string) string {
+	var manifest struct {
+		Groups  map[string][]any `toml:"dependency-groups"`
+		Project struct {
+			Extras map[string][]any `toml:"optional-dependencies"`
+		}
+	}
+	if toml.Unmarshal(f.read("pyproject.toml"), &manifest) != nil {
+		return ""
+	}
+	for i, lists := range []map[string][]any{manifest.Groups, manifest.Project.Extras} {
+		for _, name := range slices.Sorted(maps.Keys(lists)) {
+			if slices.ContainsFunc(lists[name], func(entry any) bool { text, _ := entry.(string); return strings.HasPrefix(text, "pytest") }) {
+				return " " + shell.Quote([]string{groupOption, extraOption}[i], name)
+			}
+		}
+	}
+	return ""
+}
