@@ -133,7 +133,7 @@ func (l *link) lose(what string) {
 		l.end(newFault(artifacts.FaultLink, mendLink, "%s %s", l.hop, what))
 		return
 	}
-	l.fail(newFault(artifacts.FaultUnreachable, mendHost, "%s %s", l.hop, what))
+	_ = l.fail(newFault(artifacts.FaultUnreachable, mendHost, "%s %s", l.hop, what))
 }
 
 // fail ends the connection with a fault, unless the loss of the hop before explains it. It returns the cause that stands.
