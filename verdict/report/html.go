@@ -125,25 +125,26 @@ func newPageList(list list, verdict artifacts.Verdict, names namer) pageList {
 	return shown
 }
 
-// sides sorts evidence by commit. A message is shown once: most runs of a test repeat it.
+// sides sorts evidence by commit. Each keeps its first few messages: a sampled test has dozens.
 func sides(finding artifacts.Finding, verdict artifacts.Verdict) []side {
-	const mostMessages = 4
+	const mostMessages = 3
 	if len(finding.Evidence) == 0 {
 		return nil
 	}
-	all := []side{{Title: "This commit", Commit: verdict.Commit}}
+	all := []side{{Title: "The cut", Commit: verdict.Commit}}
 	if verdict.Base != "" {
-		all = append(all, side{Title: "Base", Commit: verdict.Base})
+		all = append(all, side{Title: "The base", Commit: verdict.Base})
 	}
-	said := map[string]bool{"": true, finding.Message: true}
+	messages := map[string]int{}
 	for _, seen := range finding.Evidence {
 		index := slices.IndexFunc(all, func(s side) bool { return s.Commit == seen.Commit })
 		if index < 0 {
 			index, all = len(all), append(all, side{Title: "Another commit", Commit: seen.Commit})
 		}
 		o := observation{Status: seen.Status.String(), Where: line(join(", ", join(" on ", string(seen.Purpose), seen.Host), seen.Attempt))}
-		if !said[seen.Message] && len(said) < 2+mostMessages {
-			said[seen.Message], o.Message = true, artifacts.Message(seen.Message)
+		if seen.Message != "" && messages[seen.Commit] < mostMessages {
+			messages[seen.Commit]++
+			o.Message = artifacts.Message(seen.Message)
 		}
 		all[index].Observations = append(all[index].Observations, o)
 	}

@@ -87,7 +87,7 @@ func TestMarkdownFitsAComment(t *testing.T) {
 func TestPageShowsEvidenceAtBothCommits(t *testing.T) {
 	_, prose := skeleton(t, render(t, HTML, redRun(20, 2, 1)))
 	mustContain(t, strings.Join(strings.Fields(strings.Join(prose, " ")), " "),
-		"This commit failed sweep on h1, a1 failed pair on h2, a31 E assert 28 == 30 Base passed pair on h2, a32 Reproduce pytest",
+		"The cut failed sweep on h1, a1 def test_0():", "failed pair on h2, a31 E assert 28 == 30 The base passed pair on h2, a32 Reproduce pytest",
 		"Round discounts down", "8 slots for")
 }
 
