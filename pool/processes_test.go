@@ -1,0 +1,123 @@
+package pool_test
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"shardgate/artifacts"
+	"shardgate/pool"
+	"shardgate/scripts/testenv"
+	"shardgate/shell/runner"
+)
+
+// strays leaves one process that only each layer of the reaper can find.
+const strays = `
+leave() { "$@" sh -c 'echo $$ >>"$0"; exec sleep 600' "$OUT/pids"; }
+leave env -i 9<&- &
+(leave setsid 9<&- &)
+(leave setsid env -i &)
+(trap '' TERM; leave) &
+until [ "$(cat "$OUT/pids" | wc -l)" -ge 4 ]; do sleep 0.05; done 2>/dev/null
+`
+
+func assertGone(t *testing.T, pids string, count int) {
+	t.Helper()
+	if len(strings.Fields(pids)) != count {
+		t.Fatalf("want %d processes, got %q", count, pids)
+	}
+	for pid := range strings.FieldsSeq(pids) {
+		if running(pid) {
+			t.Errorf("process %s survived", pid)
+		}
+	}
+}
+
+func TestStraysAreEndedAndDoNotHoldTheSlot(t *testing.T) {
+	testenv.Need(t, "setsid")
+	p := newProject(t, 1)
+	bystander := exec.Command("sleep", "600")
+	must(t, bystander.Start())
+	p.start().passes(p.commit("a.t", strays), "a.t")
+	assertGone(t, p.trace("pids"), 4)
+	must(t, bystander.Process.Signal(os.Interrupt))
+	if err := bystander.Wait(); err == nil || !strings.Contains(err.Error(), "interrupt") {
+		t.Errorf("a process that is not ours ended as: %v", err)
+	}
+}
+
+func TestAHangIsEndedWithItsTreeAndTheRestStillRuns(t *testing.T) {
+	testenv.Need(t, "setsid")
+	p := newProject(t, 1)
+	p.options.Rules = []pool.Rule{{Match: "a.t", Timeout: 3 * time.Second}}
+	hang := strays + `setsid env -i sh -c 'echo $$ >>"$0"; exec sleep 600' "$OUT/pids" 9<&-`
+	results := p.start().sweep(p.commit("a.t", hang, "b.t", "true"), "a.t", "b.t")
+	if a, b := results["a.t"], results["b.t"]; a.Fault != artifacts.ReasonHang || a.attempt.Ending != artifacts.EndTimedOut || b.Failing() || len(b.Tests) != 1 {
+		t.Errorf("got %+v", results)
+	}
+	assertGone(t, p.trace("pids"), 5)
+}
+
+func TestCloseStopsWhatRuns(t *testing.T) {
+	p := newProject(t, 1)
+	s := p.start()
+	s.submit(p.commit("a.t", `echo $$ >"$OUT/pids"; exec sleep 600`), "a.t")
+	eventually(t, "the test starts", func() bool { return p.trace("pids") != "" })
+	s.close()
+	assertGone(t, p.trace("pids"), 1)
+	if a := s.attempts[0]; a.Ending != artifacts.EndStopped || len(a.Results) != 0 {
+		t.Errorf("a stopped file must have no result: %+v", a)
+	}
+}
+
+func TestAKilledSupervisorIsALossAndNotAFailure(t *testing.T) {
+	p := newProject(t, 1)
+	results := p.start().passes(p.commit("a.t", `
+[ ! -e "$OUT/pids" ] || exit 0
+echo $$ >"$OUT/pids"
+read -r supervisor _ <"${SHARDGATE_OUT%/out}/pid"
+kill -KILL "$supervisor"
+exec sleep 600`), "a.t")
+	assertGone(t, p.trace("pids"), 1)
+	if a := results["a.t"].attempt; a.Parent == "" || !strings.Contains(a.Why, "lost") {
+		t.Errorf("got %+v", a)
+	}
+}
+
+func TestALongLogKeepsItsEnds(t *testing.T) {
+	p := newProject(t, 1)
+	log := p.start().passes(p.commit("a.t", `echo first; yes | head -c 200000000; echo last`), "a.t")["a.t"].log
+	if len(log) > 2*runner.MaxLogEnd+100 || !strings.Contains(log[:200], "first") || !strings.Contains(log[len(log)-200:], "last") {
+		t.Errorf("%d bytes: %q … %q", len(log), log[:50], log[len(log)-50:])
+	}
+}
+
+func TestTwoControllersShareTheSlots(t *testing.T) {
+	p := newProject(t, 1)
+	commit := p.commit("a.t", `mkdir "$OUT/only-one" && sleep 1 && rmdir "$OUT/only-one"`)
+	first, second := p.start(), p.start()
+	first.submit(commit, "a.t")
+	second.passes(commit, "a.t")
+	if m := first.await(1)["a.t"]; m.Failing() || len(m.Tests) != 1 {
+		t.Errorf("got %+v", m)
+	}
+}
+
+func TestServicesLiveForOneSlotAndCommit(t *testing.T) {
+	p := newProject(t, 1)
+	p.suite().SlotSetup = `cp version "$SHARDGATE_SLOT_DIR/served"; echo state >in-tree; sleep 600 & echo $! >>"$OUT/pids"`
+	p.suite().SlotTeardown = `echo "$SHARDGATE_SLOT" >>"$OUT/down"`
+	test := `cmp version "$SHARDGATE_SLOT_DIR/served" && test -f in-tree && kill -0 $(cat "$OUT/pids")`
+	old := p.commit("version", "1", "a.t", test, "b.t", test)
+	s := p.start()
+	s.passes(old, "a.t")
+	s.passes(p.commit("version", "2"), "a.t")
+	s.passes(old, "b.t")
+	s.close()
+	assertGone(t, p.trace("pids"), 2)
+	if down := strings.Fields(p.trace("down")); len(down) != 2 || down[0] == down[1] {
+		t.Errorf("torn down: %q", down)
+	}
+}

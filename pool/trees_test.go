@@ -1,0 +1,150 @@
+package pool_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"shardgate/artifacts"
+	"shardgate/scripts/testenv"
+	"shardgate/shell"
+)
+
+func TestDepsAndSetupRunOnlyWhenTheyMust(t *testing.T) {
+	for _, setup := range []string{"", `echo setup >>"$OUT/steps"; cp ../version made; cp ../version vendor/made`} {
+		t.Run("setup="+setup[:min(len(setup), 4)], func(t *testing.T) {
+			p := newProject(t, 2)
+			suite := p.suite()
+			suite.Dir, suite.Setup = "a [b]", setup
+			suite.Deps = shell.Deps{Install: `echo install >>"$OUT/steps"; test ! -e vendor; mkdir vendor; cp lock vendor/`, Inputs: []string{"lock"}, Paths: []string{"vendor"}}
+			test := "cmp lock vendor/lock && test ! -e ignored && touch ignored"
+			if setup != "" {
+				test += " && cmp ../version made && cmp made vendor/made"
+			}
+			gate := func(commit, want string) {
+				t.Helper()
+				must(t, os.WriteFile(filepath.Join(p.outside, "steps"), nil, 0o644))
+				s := p.start()
+				if s.passes(commit, "a [b]/a.t")["a [b]/a.t"].attempt.Changed {
+					t.Error("what setup made counts as a test's change")
+				}
+				s.close()
+				if setup == "" {
+					want = strings.TrimSpace(strings.TrimSuffix(want, "setup"))
+				}
+				if got := strings.Join(strings.Fields(p.trace("steps")), " "); got != want {
+					t.Errorf("ran %q, want %q", got, want)
+				}
+			}
+			first := p.commit(".gitignore", "ignored", "version", "1", "a [b]/lock", "1", "a [b]/a.t", test)
+			gate(first, "install setup")
+			gate(first, "")
+			gate(p.commit("version", "2"), "setup")
+			gate(p.commit("a [b]/lock", "2"), "install setup")
+		})
+	}
+}
+
+func TestAFailedSetupIsTriedTwiceAndNamed(t *testing.T) {
+	p := newProject(t, 2)
+	p.suite().Setup = `echo try >>"$OUT/tries"; echo no compiler; false; true`
+	m := p.start().sweep(p.commit("a.t", "true"), "a.t")["a.t"]
+	if m.gaveUp == nil || m.gaveUp.Reason != artifacts.ReasonSetup || !strings.Contains(m.gaveUp.Message, "no compiler") || m.attempt.Host != "here" {
+		t.Errorf("got %+v %+v", m, m.gaveUp)
+	}
+	if p.trace("tries") != "try\ntry" {
+		t.Errorf("tries: %q", p.trace("tries"))
+	}
+}
+
+func TestWhatATestChangesIsSavedAndUndone(t *testing.T) {
+	p := newProject(t, 1)
+	commit := p.commit("kept", "old", "gone", "x", "a.t", "echo new >kept; rm gone; echo hello >added; touch $TMPDIR/left",
+		"b.t", `grep -x old kept && test -f gone && test ! -e added && test ! -e $TMPDIR/left && test -z "$(git status --porcelain)"`)
+	s := p.start()
+	a := s.passes(commit, "a.t")["a.t"].attempt
+	patch := string(s.evidence[a.ID][artifacts.PatchName])
+	for _, want := range []string{"+++ b/kept", "+new", "deleted file", "+hello"} {
+		if !a.Changed || !strings.Contains(patch, want) {
+			t.Errorf("the patch lacks %q:\n%s", want, patch)
+		}
+	}
+	s.passes(commit, "b.t")
+}
+
+func TestTheCheckoutIsARealWorkTree(t *testing.T) {
+	p := newProject(t, 1)
+	p.commit("dropped", "x")
+	p.git("tag", "-am", "release", "v1.0.0")
+	p.git("rm", "-q", "dropped")
+	commit := p.commit("a.t", `git describe >"$OUT/describe" && test ! -e dropped`)
+	p.start().passes(commit, "a.t")
+	if got, want := p.trace("describe"), p.git("describe"); got != want {
+		t.Errorf("git describe gives %q there and %q here", got, want)
+	}
+}
+
+func TestShallowClonesAndSubmodules(t *testing.T) {
+	p := newProject(t, 1)
+	library, origin := *p, *p
+	library.dir, origin.dir = t.TempDir(), t.TempDir()
+	library.git("init", "-q")
+	library.commit("version", "1")
+	origin.git("init", "-q")
+	origin.commit("older", "x")
+	origin.git("submodule", "add", "-q", library.dir, "lib/one")
+	test := `cmp want lib/one/version && git log --oneline >"$OUT/log" && echo changed >lib/one/version`
+	origin.commit("want", "1", "a.t", test, "b.t", test)
+	must(t, os.RemoveAll(filepath.Join(p.dir, ".git")))
+	p.git("clone", "-q", "--depth=1", "--recurse-submodules", "file://"+origin.dir, ".")
+
+	s := p.start()
+	s.passes(p.git("rev-parse", "HEAD"), "a.t")
+	s.passes(p.git("rev-parse", "HEAD"), "b.t")
+	s.close()
+	inner := *p
+	inner.dir = filepath.Join(p.dir, "lib/one")
+	inner.commit("version", "2")
+	p.start().passes(p.commit("want", "2"), "a.t")
+	if lines := strings.Count(p.trace("log"), "\n") + 1; lines != 2 {
+		t.Errorf("the host has %d commits of a clone with 2", lines)
+	}
+}
+
+func TestLargeFilesNeedNoLFSOnTheHost(t *testing.T) {
+	testenv.Need(t, "git-lfs")
+	p := newProject(t, 1)
+	p.git("lfs", "install", "--local")
+	p.git("lfs", "track", "*.bin")
+	for _, content := range []string{"one", "two"} {
+		s := p.start()
+		if s.passes(p.commit("big file.bin", content, "same.bin", "same", "a.t", "grep -x same same.bin && grep -x "+content+" 'big file.bin'"), "a.t")["a.t"].attempt.Changed {
+			t.Error("large files count as a test's change")
+		}
+		s.close()
+	}
+}
+
+func TestTheEnvironment(t *testing.T) {
+	p := newProject(t, 1)
+	const secret = "s3cr3t 'value\"\nsecond line"
+	suite := p.suite()
+	suite.Secrets, p.options.Secrets, suite.PrivateHome = []string{"NPM_TOKEN"}, map[string]string{"NPM_TOKEN": secret}, true
+	suite.Env["DB"], suite.Env["A_URL"], suite.Env["AS_IS"] = "t_${SHARDGATE_SLOT}", "pg://$DB", "pa$word ${nope} $(id) `id` \\ ' \"\n!"
+	s := p.start()
+	m := s.sweep(p.commit("a.t", `
+printf '%s|' "$CI" "$TZ" "$A_URL" "$AS_IS" "$NPM_TOKEN" "${!SG_@}" "$(ls -A "$HOME" | wc -l | tr -d ' ')" >"$OUT/env"
+ps -axo args= >"$OUT/commands"
+echo "token: $NPM_TOKEN" | tee leaked; exit 1`), "a.t")["a.t"]
+	if got, want := p.trace("env"), "true|UTC|pg://t_1|"+suite.Env["AS_IS"]+"|"+secret+"|3|"; got != want {
+		t.Errorf("got  %q\nwant %q", got, want)
+	}
+	texts := []string{p.trace("commands"), m.Tests[0].Message}
+	for _, content := range s.evidence[m.attempt.ID] {
+		texts = append(texts, string(content))
+	}
+	if all := strings.Join(texts, "\n"); strings.Contains(all, "s3cr3t") || strings.Contains(all, "second line") || !strings.Contains(m.log, "token: ***") {
+		t.Errorf("the secret shows:\n%s", all)
+	}
+}
