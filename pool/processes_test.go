@@ -38,7 +38,7 @@ func assertGone(t *testing.T, pids string, count int) {
 func TestStraysAreEndedAndDoNotHoldTheSlot(t *testing.T) {
 	testenv.Need(t, "setsid")
 	p := newProject(t, 1)
-	bystander := exec.Command("sleep", "600")
+	bystander := exec.CommandContext(t.Context(), "sleep", "600")
 	must(t, bystander.Start())
 	p.start().passes(p.commit("a.t", strays), "a.t")
 	assertGone(t, p.trace("pids"), 4)
