@@ -1,0 +1,33 @@
+version: "2"
+linters:
+  default: standard
+  enable: [depguard, errorlint, misspell, unconvert, unparam]
+  settings:
+    # Imports point down: cmd, verdict, pool, remote, shell, artifacts.
+    depguard:
+      rules:
+        artifacts:
+          files: ["**/artifacts/**"]
+          deny: [{pkg: shardgate/cmd}, {pkg: shardgate/verdict}, {pkg: shardgate/pool}, {pkg: shardgate/remote}, {pkg: shardgate/shell}]
+        shell:
+          files: ["**/shell/**"]
+          deny: [{pkg: shardgate/cmd}, {pkg: shardgate/verdict}, {pkg: shardgate/pool}, {pkg: shardgate/remote}]
+        remote:
+          files: ["**/remote/**"]
+          deny: [{pkg: shardgate/cmd}, {pkg: shardgate/verdict}, {pkg: shardgate/pool}]
+        pool:
+          files: ["**/pool/**"]
+          deny: [{pkg: shardgate/cmd}, {pkg: shardgate/verdict}]
+        verdict:
+          files: ["**/verdict/**"]
+          deny: [{pkg: shardgate/cmd}]
+        product:
+          files: ["!$test", "!**/scripts/**"]
+          deny: [{pkg: shardgate/scripts}, {pkg: k8s.io/}]
+  exclusions:
+    presets: [std-error-handling]
+formatters:
+  enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
