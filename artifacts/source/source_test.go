@@ -1,0 +1,110 @@
+package source
+
+import (
+	"bytes"
+	"encoding/binary"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+type sandbox struct {
+	*Repo
+	t *testing.T
+}
+
+func newSandbox(t *testing.T) sandbox {
+	dir := t.TempDir()
+	if err := exec.Command("git", "init", "-q", dir).Run(); err != nil {
+		t.Fatal(err)
+	}
+	return sandbox{value(Open(t.Context(), dir)), t}
+}
+
+func value[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func (s sandbox) git(args ...string) string {
+	return value(s.Git(s.t.Context(), append([]string{"-c", "user.name=t", "-c", "user.email=t@example.invalid"}, args...)...))
+}
+
+func (s sandbox) write(name, content string) {
+	if err := os.WriteFile(filepath.Join(s.Root, name), []byte(content), 0o644); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s sandbox) commit(tags ...string) string {
+	s.git("add", "-A")
+	s.git("commit", "-qm", "commit "+strings.Join(tags, " "), "--allow-empty")
+	for _, tag := range tags {
+		s.git("tag", "-am", tag, tag)
+	}
+	return s.git("rev-parse", "HEAD")
+}
+
+func TestLastRelease(t *testing.T) {
+	s := newSandbox(t)
+	first := s.commit("v1.9.0", "app-7")
+	want := s.commit("1.10.0", "app-12")
+	s.commit("v2.0.0-rc1", "v1.2.0")
+	cut := s.commit("v3.0.0")
+	s.commit("v4.0.0")
+	for _, test := range []struct{ cut, match, name, commit string }{{cut, "", "1.10.0", want}, {cut, "app-*", "app-12", want}, {first, "", "", ""}} {
+		if tag := value(s.LastRelease(t.Context(), test.cut, test.match)); tag.Name != test.name || tag.Commit != test.commit {
+			t.Errorf("%+v: got %+v", test, tag)
+		}
+	}
+}
+
+func TestASnapshotChangesNothingOfTheUsers(t *testing.T) {
+	s := newSandbox(t)
+	s.write(".gitignore", "ignored")
+	s.write("edited", "old")
+	if head := s.commit(); value(s.Snapshot(t.Context())) != head {
+		t.Error("a clean tree is not HEAD")
+	}
+	s.write("edited", "new")
+	s.write("added", "x")
+	s.write("ignored", "x")
+	state := func() string {
+		return string(value(os.ReadFile(filepath.Join(s.GitDir, "index")))) + s.git("show-ref", "--head")
+	}
+	before := state()
+	snapshot := value(s.Snapshot(t.Context()))
+	tree := value(s.Tree(t.Context(), snapshot))
+	if string(value(tree.Read("edited"))) != "new" || !tree.Has("added") || tree.Has("ignored") {
+		t.Errorf("the snapshot has %q", tree.Files())
+	}
+	if changed := value(s.Uncommitted(t.Context())); len(changed) != 1 || changed[0] != "edited" {
+		t.Errorf("uncommitted: %q", changed)
+	}
+	if value(s.Snapshot(t.Context())) != snapshot || state() != before {
+		t.Error("a second snapshot differs, or the index or a ref has changed")
+	}
+}
+
+func TestAPackHoldsOnlyWhatTheHostLacks(t *testing.T) {
+	s := newSandbox(t)
+	s.write("a", "1")
+	s.write("b", "2")
+	old := value(s.Manifest(t.Context(), s.commit()))
+	s.write("b", "3")
+	next := value(s.Manifest(t.Context(), s.commit()))
+	stranger := strings.Repeat("1", 40) + old.Name[40:]
+	for had, want := range map[string]uint32{"": 7, stranger: 7, old.Name[:40] + "-otherdepth-0": 7, old.Name: 3} {
+		var pack bytes.Buffer
+		if err := next.Packs([]string{had})[0](t.Context(), &pack); err != nil {
+			t.Fatal(err)
+		}
+		if got := binary.BigEndian.Uint32(pack.Bytes()[8:]); got != want {
+			t.Errorf("for a host with %q: %d objects, want %d", had, got, want)
+		}
+	}
+}
