@@ -16,8 +16,8 @@ import (
 // strays leaves one process that only each layer of the reaper can find.
 const strays = `
 leave() { "$@" sh -c 'echo $$ >>"$0"; exec sleep 600' "$OUT/pids"; }
-leave env -i 9<&- &
-(leave setsid 9<&- &)
+leave env -i 5<&- &
+(leave setsid 5<&- &)
 (leave setsid env -i &)
 (trap '' TERM; leave) &
 until [ "$(cat "$OUT/pids" | wc -l)" -ge 4 ]; do sleep 0.05; done 2>/dev/null
@@ -52,7 +52,7 @@ func TestAHangIsEndedWithItsTreeAndTheRestStillRuns(t *testing.T) {
 	testenv.Need(t, "setsid")
 	p := newProject(t, 1)
 	p.options.Rules = []pool.Rule{{Match: "a.t", Timeout: 3 * time.Second}}
-	hang := strays + `setsid env -i sh -c 'echo $$ >>"$0"; exec sleep 600' "$OUT/pids" 9<&-`
+	hang := strays + `setsid env -i sh -c 'echo $$ >>"$0"; exec sleep 600' "$OUT/pids" 5<&-`
 	results := p.start().sweep(p.commit("a.t", hang, "b.t", "true"), "a.t", "b.t")
 	if a, b := results["a.t"], results["b.t"]; a.Fault != artifacts.ReasonHang || a.attempt.Ending != artifacts.EndTimedOut || b.Failing() || len(b.Tests) != 1 {
 		t.Errorf("got %+v", results)

@@ -25,7 +25,7 @@ guard() {
     status=$?
     echo exited >&8
     exit $status
-  ) </dev/null >>"$job/log" 2>&1 9<"$job/tag" &
+  ) </dev/null >>"$job/log" 2>&1 5<"$job/tag" &
   group=$!
   set +m
   # From the locks, every controller learns which load is ours.

@@ -33,7 +33,7 @@ marked_processes() {
   job_tag "$1"
   if [[ -d /proc/self ]]; then
     found=$(grep -lsF "$REPLY=" /proc/[0-9]*/environ)
-    for path in /proc/[0-9]*/fd/9; do
+    for path in /proc/[0-9]*/fd/5; do
       [[ $path -ef $1/tag ]] && found="$found $path"
     done
     for path in $found; do
