@@ -12,8 +12,24 @@ import (
 	"shardgate/shell/runner"
 )
 
-// heavy is the peak memory from which a file gets a process of its own, and its memory set aside.
-const heavy = 1 << 30
+// heavyFrom returns, for each suite, the peak memory from which a file gets a process of its own and
+// its memory set aside: a GiB, and twice what is usual there, since a suite may need that just to start.
+func (o Options) heavyFrom() map[string]int64 {
+	peaks := map[string][]int64{}
+	for id, timing := range o.Timings {
+		if timing.PeakBytes > 0 {
+			peaks[id.Suite] = append(peaks[id.Suite], timing.PeakBytes)
+		}
+	}
+	limits := map[string]int64{}
+	for suite, sizes := range peaks {
+		slices.Sort(sizes)
+		if limits[suite] = 1 << 30; len(sizes) >= 5 {
+			limits[suite] = max(limits[suite], 2*sizes[len(sizes)/2])
+		}
+	}
+	return limits
+}
 
 // Matches reports whether the rule is for a file. A pattern that names a folder takes in all below it.
 func (r Rule) Matches(file string) bool {
@@ -38,7 +54,8 @@ func (o Options) schedulerConfig() sched.Config {
 			Record: o.Records[host.Name], Setting: o.setting(host),
 		})
 	}
-	config.Describe = func(id artifacts.FileID) sched.File { return o.describe(suites[id.Suite], id) }
+	heavy := o.heavyFrom()
+	config.Describe = func(id artifacts.FileID) sched.File { return o.describe(suites[id.Suite], id, heavy[id.Suite]) }
 	return config
 }
 
@@ -46,7 +63,7 @@ func (o Options) setting(host Host) string {
 	return shell.Digest(host.Address, host.Workdir, host.Path, host.Kube, o.Suites)
 }
 
-func (o Options) describe(suite shell.Suite, id artifacts.FileID) sched.File {
+func (o Options) describe(suite shell.Suite, id artifacts.FileID, heavy int64) sched.File {
 	timing, known := o.Timings[id]
 	file := sched.File{Lane: sched.Lane{Timeout: suite.Timeout}, First: o.First[id]}
 	if known {

@@ -3,6 +3,7 @@ package pool_test
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -119,5 +120,49 @@ func TestServicesLiveForOneSlotAndCommit(t *testing.T) {
 	assertGone(t, p.trace("pids"), 2)
 	if down := strings.Fields(p.trace("down")); len(down) != 2 || down[0] == down[1] {
 		t.Errorf("torn down: %q", down)
+	}
+}
+
+func TestEachSlotAndCommitHasItsOwnPostgreSQL(t *testing.T) {
+	programs, _ := filepath.Glob("/usr/lib/postgresql/*/bin")
+	if len(programs) == 0 {
+		testenv.Missing(t, "PostgreSQL")
+	}
+	p := newProject(t, 2)
+	suite := p.suite()
+	suite.Env["PATH"], suite.Env["PGHOST"], suite.Env["PGDATA"] = programs[0]+":$PATH", "$SHARDGATE_SLOT_DIR", "$SHARDGATE_SLOT_DIR/data"
+	suite.Env["PGUSER"], suite.Env["PGDATABASE"] = "postgres", "postgres"
+	if suite.Env["NOT_ROOT"] = ""; os.Geteuid() == 0 {
+		suite.Env["NOT_ROOT"] = "unshare --map-user=65534"
+	}
+	suite.SlotSetup = `$NOT_ROOT initdb --no-sync -U postgres -A trust
+$NOT_ROOT pg_ctl start -o "-k $PGHOST -h ''" -l "$PGHOST/log"
+head -n 1 "$PGDATA/postmaster.pid" >>"$OUT/pids"
+psql -f schema.sql`
+	suite.SlotTeardown = `$NOT_ROOT pg_ctl stop -m immediate && echo stopped >>"$OUT/stopped"`
+	p.options.Rules = []pool.Rule{{Match: "*.t", Alone: true}}
+	test := `psql -c 'insert into seen values (1)' && test "$(psql -Atc 'select count(*) from seen')" = 1 || exit 1
+echo >>"$OUT/$(cat version)"; until [ "$(wc -l <"$OUT/$(cat version)")" -eq 2 ]; do sleep 0.05; done`
+	s := p.start()
+	s.passes(p.commit("schema.sql", "create table seen (n int)", "version", "old", "a.t", test, "b.t", test), "a.t", "b.t")
+	s.passes(p.commit("version", "new"), "a.t", "b.t")
+	s.close()
+	assertGone(t, p.trace("pids"), 4)
+	if stopped := strings.Fields(p.trace("stopped")); len(stopped) != 4 {
+		t.Errorf("%d servers were torn down", len(stopped))
+	}
+}
+
+func TestPeakMemoryIsRecordedAndAHeavyFileThenRunsAlone(t *testing.T) {
+	p := newProject(t, 1)
+	commit := p.commit("a.t", `big=$(head -c 50000000 /dev/zero | tr '\0' x); sleep 6; echo ${#big}`, "b.t", "true", "c.t", "true")
+	s := p.start()
+	if peak := s.passes(commit, "a.t")["a.t"].PeakBytes; peak < 50e6 || peak > 500e6 {
+		t.Errorf("peak %d", peak)
+	}
+	files := []artifacts.FileID{{Suite: "s", Path: "a.t"}, {Suite: "s", Path: "b.t"}, {Suite: "s", Path: "c.t"}}
+	p.options.Timings = map[artifacts.FileID]artifacts.Timing{files[0]: {Seconds: 1e-3, PeakBytes: 2 << 30}, files[1]: {Seconds: 1e-3}, files[2]: {Seconds: 1e-3}}
+	if shards := pool.Plan(p.options, files).Shards; len(shards) != 2 || len(shards[0].Files) != 1 || shards[0].Files[0] != "a.t" {
+		t.Errorf("planned %+v", shards)
 	}
 }

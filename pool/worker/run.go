@@ -41,10 +41,11 @@ func (w *Worker) run(ctx context.Context, job Job, outcome *Outcome) error {
 		if err != nil {
 			return err
 		}
-		if a.Purpose == artifacts.PurposeList && len(a.Files) == 0 && !suite.Adapter.Traits().ListsOnHost {
+		kind := jobKind(*a, suite)
+		if kind == "set_slot_up" && suite.SlotSetup == "" {
 			return w.list(ctx, a, runner.Output{})
 		}
-		launch = attemptLaunch(job, suite, settings)
+		launch = attemptLaunch(kind, job, suite, settings)
 	}
 	end, err := w.follow(ctx, a.ID, launch, suite.withRepositoryPaths(job))
 	if err != nil {
@@ -85,14 +86,24 @@ func (w *Worker) run(ctx context.Context, job Job, outcome *Outcome) error {
 	return nil
 }
 
-func attemptLaunch(job Job, suite Suite, settings []string) []string {
+// jobKind names the function of the host's attempt.sh that does an attempt.
+func jobKind(a artifacts.Attempt, suite Suite) string {
+	switch {
+	case a.Purpose != artifacts.PurposeList:
+		return "run_files"
+	case len(a.Files) > 0:
+		return "related_files"
+	case suite.Adapter.Traits().ListsOnHost:
+		return "list_files"
+	}
+	return "set_slot_up"
+}
+
+func attemptLaunch(kind string, job Job, suite Suite, settings []string) []string {
 	a := job.Attempt
-	kind, timeout, tokens := "run_files", job.Timeout, 1
+	timeout, tokens := job.Timeout, 1
 	if a.Purpose == artifacts.PurposeList {
-		kind, timeout = "list_files", suite.SetupTimeout
-		if len(a.Files) > 0 {
-			kind = "related_files"
-		}
+		timeout = suite.SetupTimeout
 	}
 	if job.Exclusive {
 		tokens = job.MachineSlots

@@ -4,6 +4,8 @@
 run_files() { attempt run; }
 list_files() { attempt list; }
 related_files() { attempt related; }
+# A listing also tells whether a commit can be set up, even where the controller has the list.
+set_slot_up() { attempt none; }
 
 attempt() {
   local tree copy seat slot_dir kills
@@ -14,6 +16,9 @@ attempt() {
   enter_slot || return
   if [[ ! -d $copy/$SG_DIR ]]; then
     ending=no-folder
+    return
+  elif [[ $1 == none ]]; then
+    ending=exited
     return
   fi
 

@@ -107,7 +107,7 @@ func (c *controller) open(ctx, lasting context.Context, order *ledger.Order) err
 	if err != nil {
 		return err
 	}
-	options.Run, options.Recorder = c.run.ID, c.recorder
+	options.Run, options.Recorder, options.Eager = c.run.ID, c.recorder, c.FailFast
 	options.Prior, options.Unfinished, options.Launched = past.attempts, past.unfinished, past.launched
 	if c.pool, err = pool.Start(lasting, options); err != nil {
 		return err
