@@ -130,6 +130,7 @@ await_services() {
     fi
     nap
   done
+  return 0
 }
 
 # memory_kills: how many processes the kernel has killed for memory, in our container if we are in one.
