@@ -261,8 +261,8 @@ func (h *hearing) withholdPardon() {
 	}
 	for _, r := range rulings[1:] {
 		if r.standing == introduced && slices.ContainsFunc(r.Evidence, passedAtBase) {
-			rulings[0].standing, rulings[0].Differs = introduced, false
-			rulings[0].Why = "The base has a fault too, but " + r.Test + " passes there and not at the cut."
+			rulings[0].standing, rulings[0].Reason, rulings[0].Differs = unmeasured, artifacts.ReasonUnsettled, false
+			rulings[0].Why = "The base has a fault too, but it is not forgiven, since " + r.Test + " passes there and not at the cut."
 			return
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // replayMode is a way to run a sweep's attempt again. Each has a line of its own.
 type replayMode struct {
-	// elsewhere leaves out the attempt's host, which is benched.
+	// elsewhere leaves out the attempt's host, which is benched or has been seen to fail the test at the base.
 	elsewhere bool
 	// steady is for a test that is flaky alone: it asks only if it now always fails where it did.
 	steady bool
@@ -35,19 +35,32 @@ func (h *hearing) trySweep(seen *sighting, name string) trial {
 		}
 	}
 
-	benched := slices.Contains(h.judge.benched, seen.by.Host)
-	same, steady := replays[replayMode{}], replays[replayMode{steady: true}]
+	host := seen.by.Host
+	benched := slices.Contains(h.judge.benched, host)
+	same, elsewhere, steady := replays[replayMode{}], replays[replayMode{elsewhere: true}], replays[replayMode{steady: true}]
+	excused := func(t trial) bool {
+		return t.standing == unmeasured && !t.failed && h.passedInSweep(name, seen.by.Env)
+	}
+	pending := func(t trial) bool { return t.standing >= unmeasured && !excused(t) }
 	switch {
+	case alone.standing == clean && same.standing == preexisting && same.hostsFault && len(seen.by.Files) > 1 && pending(elsewhere):
+		// A host that fails it anyway has not shown how it fares among the other files.
+		elsewhere.blame = same.blame
+		return elsewhere
 	case alone.standing == clean && benched && same.standing != preexisting:
-		return h.acquitted(replays[replayMode{elsewhere: true}], alone,
-			fmt.Sprintf("It failed on %s, which is benched, and passes elsewhere, alone and with the same files.", seen.by.Host))
-	case alone.standing == clean && same.standing == unmeasured && !same.failed && h.passedInSweep(name, seen.by.Env):
+		return h.acquitted(elsewhere, alone, fmt.Sprintf("It failed on %s, which is benched, and passes elsewhere, alone and with the same files.", host))
+	case alone.standing == clean && excused(same):
 		same.standing = clean
-		return h.acquitted(same, alone, fmt.Sprintf("It passed alone and in another sweep; %s could not replay it.", seen.by.Host))
+		return h.acquitted(same, alone, fmt.Sprintf("It passed alone and in another sweep; %s could not replay it.", host))
 	case alone.standing == clean:
-		return h.acquitted(same, alone, fmt.Sprintf("It passed alone, and again when its first attempt was replayed on %s.", seen.by.Host))
-	case alone.standing != flaky || benched || len(same.passedOn) > 0 || repeated(seen, alone):
-	case steady.standing == open || steady.standing == unmeasured && steady.failed:
+		return h.acquitted(same, alone, fmt.Sprintf("It passed alone, and again when its first attempt was replayed on %s.", host))
+	case alone.standing != flaky || len(same.passedOn) > 0 || repeated(seen, alone):
+	case benched || alone.blame == host:
+		if pending(elsewhere) {
+			elsewhere.blame = alone.blame
+			return elsewhere
+		}
+	case pending(steady):
 		steady.blame = alone.blame
 		return steady
 	}
@@ -100,7 +113,7 @@ func (h *hearing) replay(seen *sighting, name string, alone weighing, mode repla
 				Parent: seen.by.ID, Why: "a test that failed there passes alone",
 			}
 			if mode.elsewhere {
-				request.Host, request.Avoid = "", h.judge.benched
+				request.Host, request.Avoid = "", distinct([]string{seen.by.Host}, h.judge.benched)
 			}
 			return request
 		}), q)

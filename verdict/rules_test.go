@@ -89,7 +89,7 @@ func TestPairs(t *testing.T) {
 		{name: "file that the base has and does not list", files: project{"a": {fail}}, want: regression, set: func(w *world) { w.onlyAt["a"] = cut }},
 		{name: "no base", files: project{"a": {fail}}, want: regression, rechecks: 2, set: func(w *world) { w.brief.Base = "" }},
 		{name: "fails on both sides", files: project{"a": {fail}}, want: "ok; preexisting a t0 failed", rechecks: 2},
-		{name: "another message", files: project{"a": {sides(fail, failWith("bang"))}}, want: "ok; preexisting a t0 failed differs", rechecks: 6},
+		{name: "another message", files: project{"a": {sides(fail, failWith("bang"))}}, want: "ok; preexisting a t0 failed differs", rechecks: 12},
 		{
 			name: "paths, lines and addresses are no other message", want: "ok; preexisting a t0 failed", rechecks: 2,
 			files: project{"a": {sides(failWith("/w/1/a.py:10 at 0x1f in 0.2s"), failWith("/w/22/a.py:12 at 0xa0 in 3s"))}},
@@ -190,7 +190,7 @@ func TestWholeFileFaults(t *testing.T) {
 	check(t, append(rules, []rule{
 		{name: "dies sooner than at the base", files: project{"a": {sides(crash, pass), crash}}, want: "regression; introduced a crash", says: "t0 passes there"},
 		{name: "dies later than at the base", files: project{"a": {sides(pass, crash), crash}}, want: "ok; preexisting a crash"},
-		{name: "old fault after a new failure", files: project{"a": {sides(fail, pass), crash}}, want: "regression; introduced a crash; introduced a t0 failed"},
+		{name: "old fault after a new failure", files: project{"a": {sides(fail, pass), crash}}, want: "regression; introduced a t0 failed; unmeasured a unsettled"},
 		{name: "flaky fault", files: project{"a": {once, pass}}, want: "ok; flaky a crash"},
 		{name: "flaky fault before a regression", files: project{"a": {once, sides(fail, pass)}}, want: "regression; introduced a t1 failed; flaky a crash"},
 		{name: "the base dies first", files: project{"a": {sides(pass, crash), sides(fail, pass)}}, want: "error; unmeasured a t1 unsettled", says: "the base dies"},

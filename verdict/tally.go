@@ -53,11 +53,10 @@ func (t *tally) add(p pair, cut, base look, q question) {
 	if base.failed() {
 		t.bothFailed++
 		t.bothFailedOn = distinct(t.bothFailedOn, []string{p.cut.Host})
-		same := sameFailure(cut, base)
-		if same {
+		if sameFailure(cut, base) {
 			t.alike++
 		}
-		t.doubted = t.doubted || !same || q.doubts(p, cut)
+		t.doubted = t.doubted || q.doubts(p, cut)
 	}
 }
 

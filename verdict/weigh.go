@@ -12,7 +12,7 @@ const (
 	pairsToConvict = 2
 	// pairsInDoubt forgive a failure on both sides when something speaks against it.
 	pairsInDoubt = 3
-	// pairsOfAFlake forgive a failure on both sides of a test that is known to be able to pass.
+	// pairsOfAFlake forgive a failure on both sides of a test that may well be flaky at the base.
 	pairsOfAFlake = 6
 	// maxBlind is how many pairs may lack the test's result, unless more have it.
 	maxBlind = 3
@@ -149,11 +149,25 @@ func (w *weighing) conclude(q question) {
 	}
 	w.standing, w.need = open, need+w.blind
 	w.Reason, w.Why = artifacts.ReasonUnsettled, "It failed, and its rechecks have not finished."
-	if q.passedBefore {
-		w.avoid = w.failedOn
-	} else if neverPassed {
-		w.avoid = w.bothFailedOn
+	w.avoid = w.uninformative(q)
+}
+
+// uninformative returns the hosts on which another pair would teach the least.
+func (w *weighing) uninformative(q question) []string {
+	if q.passedBefore && w.baseRan == 0 {
+		// With no base to compare with, only another host can show that the first is at fault.
+		return w.failedOn
 	}
+	broken := without(w.bothFailedOn, w.passedOn)
+	if len(without(without(w.failedOn, w.bothFailedOn), w.passedOn)) == 0 {
+		return broken
+	}
+	// Some host has shown only a regression. Hosts that never show it would dilute that into a flake.
+	return distinct(broken, without(w.passedOn, w.failedOn))
+}
+
+func without(list, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(list), func(name string) bool { return slices.Contains(others, name) })
 }
 
 func (w *weighing) pairsToForgive(sampled bool) int {
@@ -164,6 +178,9 @@ func (w *weighing) pairsToForgive(sampled bool) int {
 		return pairsToConvict
 	case w.doubted:
 		return pairsInDoubt
+	case w.alike == 0:
+		// The cut says one thing every time, and the base another: a new failure over an old flake.
+		return pairsOfAFlake
 	}
 	return 1
 }

@@ -5,6 +5,7 @@ import (
 	"hash/fnv"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -135,10 +136,12 @@ func (w *world) env(host string) artifacts.Environment {
 	return linux
 }
 
+func (w *world) start() { w.judge, w.order = New(w.brief), rand.New(rand.NewPCG(w.seed, 1)) }
+
 // run drives a judge to its verdict, and checks that the same attempts in another order give the same.
 func (w *world) run(t testing.TB) artifacts.Verdict {
 	t.Helper()
-	w.judge, w.order = New(w.brief), rand.New(rand.NewPCG(w.seed, 1))
+	w.start()
 	v := w.drive(t)
 	again := New(w.brief)
 	for _, i := range w.order.Perm(len(w.attempts)) {
@@ -147,7 +150,7 @@ func (w *world) run(t testing.TB) artifacts.Verdict {
 			again.Wants()
 		}
 	}
-	if other := again.Verdict(); fmt.Sprint(other) != fmt.Sprint(v) && !cmp.Equal(v, other) {
+	if other := again.Verdict(); !reflect.DeepEqual(v, other) {
 		t.Fatalf("seed %d: the order of arrival changed the verdict:\n%s", w.seed, cmp.Diff(v, other))
 	}
 	if !again.Done() {
@@ -158,11 +161,13 @@ func (w *world) run(t testing.TB) artifacts.Verdict {
 
 func (w *world) drive(t testing.TB) artifacts.Verdict {
 	t.Helper()
-	for confirmed := 0; ; {
+	for confirmed := []artifacts.Finding(nil); ; {
 		w.listen(t)
-		now := len(w.judge.Introduced())
-		if now < confirmed && w.stray == nil {
-			t.Fatalf("seed %d: a confirmed finding was cleared", w.seed)
+		now := w.judge.Introduced()
+		for _, old := range confirmed {
+			if !slices.ContainsFunc(now, func(f artifacts.Finding) bool { return f.File == old.File && f.Test == old.Test }) {
+				t.Fatalf("seed %d: a confirmed finding was cleared: %+v\n%+v", w.seed, old, w.attempts[len(w.attempts)-1])
+			}
 		}
 		if confirmed = now; w.judge.Done() {
 			return w.judge.Verdict()
