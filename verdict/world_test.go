@@ -249,7 +249,7 @@ func (w *world) place(r artifacts.Request, dice *rand.Rand) string {
 
 func (w *world) answer(r artifacts.Request) artifacts.Attempt {
 	hash := fnv.New64()
-	fmt.Fprint(hash, r.Key, r.Files, r.Host)
+	hash.Write(fmt.Append(nil, r.Key, r.Files, r.Host))
 	dice := rand.New(rand.NewPCG(w.seed, hash.Sum64()))
 	a := artifacts.Attempt{
 		ID: fmt.Sprint("a", len(w.attempts)+1), Request: r.Key, Purpose: r.Purpose, Suite: r.Suite, Commit: r.Commit,
