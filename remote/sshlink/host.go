@@ -36,7 +36,7 @@ type host struct {
 
 	mu   sync.Mutex
 	busy int
-	// spare is a channel opened ahead, which saves the next command a round trip.
+	// spare is a bash started ahead, which saves the next command two round trips and the login.
 	spare func() (*channel, error)
 	// tight is set once the server has refused a channel: none is then kept spare.
 	tight bool
@@ -55,6 +55,8 @@ type channel struct {
 	// closed is closed with the channel, after which status is final: -1 if the server gave none.
 	closed chan struct{}
 	status int
+	// marker is what its bash prints before the script's output.
+	marker string
 }
 
 var signalNumbers = map[string]int{"HUP": 1, "INT": 2, "QUIT": 3, "ILL": 4, "ABRT": 6, "FPE": 8, "KILL": 9, "SEGV": 11, "PIPE": 13, "ALRM": 14, "TERM": 15}
@@ -105,7 +107,7 @@ func (h *host) take() func() (*channel, error) {
 	defer h.mu.Unlock()
 	opening := h.spare
 	if h.spare = nil; opening == nil {
-		opening = sync.OnceValues(h.link.openChannel)
+		opening = sync.OnceValues(h.link.openBash)
 	}
 	h.busy++
 	return opening
@@ -117,7 +119,7 @@ func (h *host) release(claims int) {
 	defer h.mu.Unlock()
 	h.busy -= claims
 	if h.spare == nil && !h.tight && h.busy < maxCommands && h.link.ctx.Err() == nil {
-		opening := sync.OnceValues(h.link.openChannel)
+		opening := sync.OnceValues(h.link.openBash)
 		h.spare = opening
 		go func() { _, _ = opening() }() // Whoever takes it gets the outcome.
 	}
@@ -130,7 +132,8 @@ func (h *host) open(ctx context.Context) (*channel, error) {
 	for refusals := 1; ; refusals++ {
 		opening := h.take()
 		opened, err := await(ctx, opening)
-		if err == nil && !opened.isClosed() {
+		// A spare may have ended of old age. If the next has ended too, its reader tells why.
+		if err == nil && (refusals > 1 || !opened.isClosed()) {
 			h.release(0)
 			go func() {
 				<-opened.closed

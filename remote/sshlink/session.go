@@ -49,27 +49,34 @@ type session struct {
 	sending sync.Mutex
 }
 
-// start sends a script on an open channel, and waits for nothing. The session lasts until ctx ends.
+// openBash opens a channel on which bash waits for a script. sshd takes no input before it has
+// answered the exec request, so only a bash started ahead runs a script in one round trip.
+func (l *link) openBash() (*channel, error) {
+	opened, err := l.openChannel()
+	if err != nil {
+		return nil, err
+	}
+	// In two halves, the marker cannot be taken from a wrapper's echo of the command.
+	opened.marker = rand.Text()
+	command := fmt.Sprintf("exec /usr/bin/env bash --norc -c '%s' bash %s %s", bootstrap, opened.marker[:8], opened.marker[8:])
+	_, err = opened.SendRequest("exec", false, ssh.Marshal(struct{ Command string }{command}))
+	return opened, err
+}
+
+// start sends a script to a waiting bash, and waits for nothing. The session lasts until ctx ends.
 func start(ctx context.Context, m *machine, opened *channel, script string) *session {
 	s := &session{target: m.target, link: m.link, channel: opened, begun: make(chan struct{})}
 	s.ctx, s.end = context.WithCancelCause(ctx)
-	// Even an empty script has a byte to wait for.
-	script += "\n"
-	// In two halves, the marker cannot be taken from a wrapper's echo of the command.
-	marker := rand.Text()
-	command := fmt.Sprintf("exec /usr/bin/env bash --norc -c '%s' bash %d %s %s", bootstrap, len(script), marker[:8], marker[8:])
 	s.sending.Lock()
 	go func() {
 		defer s.sending.Unlock()
-		// A channel that broke is reported by its reader.
-		if _, err := opened.SendRequest("exec", false, ssh.Marshal(struct{ Command string }{command})); err == nil {
-			_, _ = io.WriteString(opened, script)
-		}
+		// The line feed gives even an empty script a byte to wait for. A channel that broke is reported by its reader.
+		_, _ = fmt.Fprintf(opened, "%d\n%s\n", len(script)+1, script)
 	}()
 
 	var stdout *io.PipeWriter
 	s.stdout, stdout = io.Pipe()
-	go func() { s.end(cmp.Or(s.relay(marker, stdout), errEnded)) }()
+	go func() { s.end(cmp.Or(s.relay(opened.marker, stdout), errEnded)) }()
 	context.AfterFunc(s.ctx, func() {
 		cause := context.Cause(s.ctx)
 		if errors.Is(cause, errEnded) {
