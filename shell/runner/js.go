@@ -2,6 +2,7 @@ package runner
 
 import (
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 
@@ -70,13 +71,19 @@ func (j javaScript) Decode(files []string, out Output) Decoded {
 // localTool finds a program that only a script's PATH holds.
 var localTool = regexp.MustCompile(`^((?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s+)*)((?:jest|vitest|tsx|cross-env|react-scripts)(?:\s|$))`)
 
+var entersFolder = regexp.MustCompile(`^cd ('[^']*'|\S+) && `)
+
 func (j javaScript) Reproduce(files []string, test string) string {
 	command := localTool.ReplaceAllString(j.Command(), "${1}npx --no -- $2")
 	if len(files) > 1 {
 		// A name would filter the earlier files too, and they are there for their side effects.
 		test = ""
 	}
-	return command + " " + shell.Quote(j.selection(command, j.arguments(files), withoutOccurrence(test))...)
+	format := "%s %s"
+	if entered := entersFolder.FindStringSubmatch(command); entered != nil {
+		format, j.suite.Dir = "(%s %s)", path.Join(j.suite.Dir, strings.Trim(entered[1], "'"))
+	}
+	return fmt.Sprintf(format, command, shell.Quote(j.selection(command, j.arguments(files), withoutOccurrence(test))...))
 }
 
 var projectPrefix = regexp.MustCompile(`^\[[^\]]*\] `)

@@ -26,7 +26,7 @@ var jsContained = []jsFault{
 		map[string]string{"": "[o > i > t=failed u=passed]"}, "boom"},
 	{"twins", `test('t', () => { throw Error('boom') }); test('t', () => {})`, map[string]string{"": "[t=failed t #2=passed]"}, "boom"},
 	{"skipped", `test.skip('t', () => {}); test.todo('u')`, map[string]string{"": "[t=skipped u=skipped]"}, ""},
-	{"syntax", `let (`, map[string]string{"": "[]!load-error"}, "syntax.test.js"},
+	{"syntax", `let (`, map[string]string{"": "[]!load-error"}, "syntax"},
 	{"import", `require('./nowhere'); test('t', () => {})`, map[string]string{"": "[]!load-error"}, "nowhere"},
 	{"empty", ``, map[string]string{"": "[]!load-error", "bun": "[]", "node": "[]"}, ""},
 	{"timeout", `test('t', () => sleep(200), 5)`, map[string]string{"": "[t=failed]", "node": "-"}, "time"},

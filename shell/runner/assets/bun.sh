@@ -17,7 +17,7 @@ fi
 if [[ $1 == run ]]; then
 	printf '%s\n' "$SHARDGATE_ROOT" >"$SHARDGATE_OUT/cwd"
 	options+=(--reporter=junit "--reporter-outfile=$SHARDGATE_OUT/bun.xml")
-	while IFS= read -r file; do options+=("./$file"); done <"$SHARDGATE_FILES"
+	while IFS= read -r file; do options+=("$SHARDGATE_ROOT/$file"); done <"$SHARDGATE_FILES"
 else
 	options+=(--pass-with-no-tests)
 fi

@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"shardgate/shell"
+)
+
+// manifest is what detection reads of a package.json.
+type manifest struct {
+	Scripts         map[string]string `json:"scripts"`
+	Dependencies    map[string]string `json:"dependencies"`
+	DevDependencies map[string]string `json:"devDependencies"`
+	PackageManager  string            `json:"packageManager"`
+	Jest            json.RawMessage   `json:"jest"`
+	Workspaces      json.RawMessage   `json:"workspaces"`
+}
+
+// jsProject is a folder with a package.json.
+type jsProject struct {
+	manifest
+	tree Tree
+	dir  string
+	// files is the tree's, sorted.
+	files []string
+}
+
+// detectJS returns the suites of the package in dir. A workspace whose root only calls its members'
+// scripts gets one for each member, run from the root, since they share one install.
+func detectJS(tree Tree, dir string) []shell.Suite {
+	root, found := readJSProject(tree, slices.Sorted(slices.Values(tree.Files())), dir)
+	if !found {
+		return nil
+	}
+	manager := root.manager()
+	suites := root.suites(manager)
+	if len(suites) == 0 && manager.workspace {
+		patterns := root.memberPatterns()
+		for _, file := range root.files {
+			folder := path.Dir(file)
+			if path.Base(file) != "package.json" || folder == dir || !isMember(patterns, root.relative(folder)) {
+				continue
+			}
+			if member, found := readJSProject(tree, root.files, folder); found {
+				suites = append(suites, member.memberSuites(root, manager)...)
+			}
+		}
+	}
+	for i := range suites {
+		suites[i].Dir, suites[i].Deps = dir, manager.deps
+	}
+	return suites
+}
+
+func readJSProject(tree Tree, files []string, dir string) (jsProject, bool) {
+	project := jsProject{tree: tree, dir: dir, files: files}
+	text, err := tree.Read(path.Join(dir, "package.json"))
+	return project, err == nil && json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &project.manifest) == nil
+}
+
+func (p jsProject) has(names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, found := slices.BinarySearch(p.files, path.Join(p.dir, name))
+		return found
+	})
+}
+
+func (p jsProject) relative(folder string) string { return strings.TrimPrefix(folder, p.dir+"/") }
+
+func (p jsProject) hasConfig(stem string) bool {
+	return p.has(stem+".js", stem+".cjs", stem+".mjs", stem+".ts", stem+".cts", stem+".mts", stem+".json")
+}
+
+func (p jsProject) needs(name string) bool {
+	return p.Dependencies[name] != "" || p.DevDependencies[name] != ""
+}
+
+// suites takes the runners that the test script starts or, failing that, the one that is set up here.
+func (p jsProject) suites(manager jsManager) []shell.Suite {
+	calls := jsCalls(p.Scripts, "test", "", 0)
+	if len(calls) == 0 {
+		runner := p.configuredRunner(manager)
+		if runner == "" {
+			return nil
+		}
+		calls = []jsCall{{runner: runner, command: jsUsual[runner]}}
+	}
+	suites := make([]shell.Suite, len(calls))
+	for i, call := range calls {
+		command := call.command
+		if manager.exec != "" {
+			command = localTool.ReplaceAllString(command, "${1}"+manager.exec+" $2")
+		}
+		suites[i] = shell.Suite{Runner: call.runner, Setup: call.setup(manager)}
+		if command != jsUsual[call.runner] {
+			suites[i].Command = command
+		}
+		if len(calls) > 1 {
+			suites[i].Name = jsSuiteName(fmt.Sprint(p.dir, " ", call.runner, " ", i+1))
+		}
+	}
+	return suites
+}
+
+func (p jsProject) memberSuites(root jsProject, manager jsManager) []shell.Suite {
+	enter := "cd " + shell.Quote(root.relative(p.dir)) + " && "
+	suites := p.suites(manager)
+	for i, suite := range suites {
+		command := localTool.ReplaceAllString(cmp.Or(suite.Command, jsUsual[suite.Runner]), "${1}npx --no -- $2")
+		suites[i].Name, suites[i].Command = cmp.Or(suite.Name, jsSuiteName(p.dir)), enter+command
+		if suite.Setup != "" {
+			suites[i].Setup = enter + suite.Setup
+		}
+	}
+	return suites
+}
+
+var notInName = regexp.MustCompile(`[^A-Za-z0-9]+`)
+
+func jsSuiteName(text string) string { return strings.Trim(notInName.ReplaceAllString(text, "-"), "-") }
+
+var (
+	jsTestFile    = regexp.MustCompile(`[._](test|spec)\.[cm]?[jt]sx?$`)
+	callsMembers  = regexp.MustCompile(`\b(turbo|nx|lerna|workspaces?)\b|\s(-r|--recursive|-ws|--filter|-F)\b`)
+	foreignRunner = regexp.MustCompile(`\b(mocha|ava|tap|tape|jasmine|karma|uvu|ng test)\b`)
+)
+
+func (p jsProject) configuredRunner(manager jsManager) string {
+	script := p.Scripts["test"]
+	switch {
+	case foreignRunner.MatchString(script):
+		return ""
+	case p.hasConfig("vitest.workspace"):
+		return "vitest"
+	case manager.workspace && callsMembers.MatchString(script):
+		return ""
+	case p.hasConfig("vitest.config"):
+		return "vitest"
+	case p.hasConfig("jest.config") || p.Jest != nil:
+		return "jest"
+	}
+	at := slices.IndexFunc(p.files, func(file string) bool {
+		return (p.dir == "." || strings.HasPrefix(file, p.dir+"/")) && jsTestFile.MatchString(file)
+	})
+	if at < 0 {
+		return ""
+	}
+	sample, _ := p.tree.Read(p.files[at]) // An unreadable file names no runner.
+	for _, runner := range []string{"bun", "node"} {
+		if bytes.Contains(sample, []byte(runner+":test")) {
+			return runner
+		}
+	}
+	for _, runner := range []string{"vitest", "jest"} {
+		if p.needs(runner) {
+			return runner
+		}
+	}
+	if manager.name == "bun" && !manager.workspace {
+		return "bun"
+	}
+	return ""
+}

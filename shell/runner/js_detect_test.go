@@ -1,0 +1,110 @@
+package runner
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"shardgate/shell"
+)
+
+func describeSuites(suites []shell.Suite) string {
+	lines := make([]string, len(suites))
+	for i, suite := range suites {
+		lines[i] = strings.Trim(fmt.Sprintf("%s|%s|%s|%s", suite.Name, suite.Runner, suite.Command, suite.Setup), "|")
+	}
+	return strings.Join(lines, "; ")
+}
+
+func TestDetectJSReadsTheTestScript(t *testing.T) {
+	for script, want := range map[string]string{
+		"jest":                                      "jest",
+		"vitest":                                    "vitest",
+		"vitest watch --ui":                         "vitest",
+		"bun test --bail 3 src":                     "bun|bun test src",
+		"c8 --reporter=lcov node --test":            "node",
+		"eslint . && npx jest --coverage":           "jest",
+		"tsx --test 'src/**/*.test.ts'":             "node|tsx --test 'src/**/*.test.ts'",
+		"vitest --reporter dot -c e2e.ts":           "vitest|vitest run -c e2e.ts",
+		`cross-env TZ="a b" jest -i | cat`:          `jest|TZ="a b" jest`,
+		"node --test > out.tap":                     "node",
+		"npm run build && npm run unit -- --silent": "jest|A=1 jest --ci --silent|npm run build",
+		"node --experimental-vm-modules node_modules/jest/bin/jest.js": "jest|node --experimental-vm-modules node_modules/jest/bin/jest.js",
+		"yarn unit && node --test":                                     "jest-1|jest|A=1 jest --ci; node-2|node",
+		"npm test":                                                     "",
+		"mocha":                                                        "",
+		"cd elsewhere && jest":                                         "",
+	} {
+		text, err := json.Marshal(map[string]any{"scripts": map[string]string{"test": script, "unit": "A=1 jest --ci", "build": "tsc"}})
+		must(t, err)
+		if got := describeSuites(detectJS(mapTree{"web/package.json": string(text)}, "web")); strings.ReplaceAll(got, "web-", "") != want {
+			t.Errorf("%s: got %q, want %q", script, got, want)
+		}
+	}
+}
+
+func TestDetectJSWithoutAScript(t *testing.T) {
+	for want, tree := range map[string]mapTree{
+		"vitest": {"package.json": "\uFEFF{}\r\n", "vitest.config.mts": ""},
+		"jest":   {"package.json": `{"devDependencies": {"jest": "30"}}`, "a.test.js": ""},
+		"bun":    {"package.json": `{}`, "bun.lock": "", "a.test.ts": ""},
+		"node":   {"package.json": `{}`, "a.test.js": "require('node:test')"},
+		"":       {"package.json": `{"devDependencies": {"jest": "30"}}`},
+	} {
+		if got := describeSuites(detectJS(tree, ".")); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestDetectJSInstalls(t *testing.T) {
+	const plain = `{"scripts": {"test": "jest"}, "devDependencies": {"jest": "30"}}`
+	deps := func(install, inputs, paths string) shell.Deps {
+		return shell.Deps{Install: install, Inputs: strings.Fields(inputs), Paths: strings.Fields(paths)}
+	}
+	for _, c := range []struct {
+		tree    mapTree
+		want    shell.Deps
+		command string
+	}{
+		{mapTree{"package.json": plain, "package-lock.json": "", ".npmrc": "", "patches/a.patch": ""},
+			deps("npm ci --no-audit --no-fund", "package-lock.json .npmrc package.json patches/**", "node_modules"), ""},
+		{mapTree{"package.json": plain}, deps("npm install --no-audit --no-fund --no-package-lock", "package.json", "node_modules"), ""},
+		{mapTree{"package.json": plain, "package-lock.json": "", "pnpm-lock.yaml": "", "pnpm-workspace.yaml": "packages: [a/*]"},
+			deps("pnpm install --frozen-lockfile", "pnpm-lock.yaml pnpm-workspace.yaml **/package.json", "**/node_modules"), ""},
+		{mapTree{"package.json": `{"packageManager": "yarn@1.22.22", "workspaces": {"packages": ["a"]}, "jest": {}}`, "yarn.lock": "", "bun.lock": ""},
+			deps("yarn install --frozen-lockfile", "yarn.lock **/package.json", "**/node_modules"), ""},
+		{mapTree{"package.json": plain, "yarn.lock": "__metadata:"},
+			deps("yarn install --immutable", "yarn.lock package.json", ".pnp.cjs .pnp.loader.mjs .yarn/cache .yarn/unplugged .yarn/install-state.gz"), "yarn jest"},
+		{mapTree{"package.json": `{"scripts": {"test": "node --test"}}`}, shell.Deps{}, ""},
+	} {
+		suites := detectJS(c.tree, ".")
+		if len(suites) != 1 || !cmp.Equal(suites[0].Deps, c.want) || suites[0].Command != c.command {
+			t.Errorf("%v: got %+v, want %+v", c.tree.Files(), suites, c.want)
+		}
+	}
+}
+
+func TestDetectJSWorkspaceMembersRun(t *testing.T) {
+	forJSRunners(t, func(t *testing.T, runner string) {
+		member := `{"scripts": {"test": "` + jsUsual[runner] + `"}}`
+		tree := mapTree{
+			"package.json":          `{"workspaces": ["pkgs/*", "!pkgs/old"], "scripts": {"test": "npm test --workspaces"}}`,
+			"pkgs/a b/package.json": member, "pkgs/a b/a.test.js": `$ test('ok', () => { fs.statSync('a.test.js') })`,
+			"pkgs/old/package.json": member, "pkgs/old/a.test.js": jsPasses,
+		}
+		suites := detectJS(tree, ".")
+		if len(suites) != 1 || suites[0].Name != "pkgs-a-b" {
+			t.Fatalf("%+v", suites)
+		}
+		p := newJSProject(t, suites[0], tree)
+		p.expectList("pkgs/a b/a.test.js")
+		p.expect(allPass("pkgs/a b/a.test.js"), "pkgs/a b/a.test.js")
+		if got := p.runner.Reproduce([]string{"pkgs/a b/a.test.js"}, ""); !strings.HasSuffix(got, " ./a.test.js)") {
+			t.Error(got)
+		}
+	})
+}
