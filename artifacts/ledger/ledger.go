@@ -134,6 +134,10 @@ func writeError(path string, err error) error {
 	if err == nil {
 		return nil
 	}
+	// The system's own error names a temporary file, which means nothing to people.
+	if errno, is := errors.AsType[syscall.Errno](err); is {
+		err = errno
+	}
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
 		return fmt.Errorf("the ledger's disk is full: write %s: %w\nhint: free some space there (`shardgate gc` removes old runs), then run the same command to continue", path, err)
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 // goGraph is the packages of a commit, by folder. It is read from the source, since the controller
-// may have no Go. Build constraints are ignored, so it has every edge that any host could have.
+// may have no Go. It takes files under any build tag, so it has every edge that a host could have.
 type goGraph struct {
 	packages map[string]*goPackage
 	// modules has the folders that a module path can stand for, by a go.mod or a replace.
@@ -107,6 +107,9 @@ func (g goGraph) addSource(name string, content []byte, exists map[string]bool) 
 	var execs, namesGo bool
 	for _, kind, text := tokens.Scan(); kind != token.EOF; _, kind, text = tokens.Scan() {
 		switch {
+		case kind == token.COMMENT && section == token.ILLEGAL && strings.TrimSpace(text) == "//go:build ignore":
+			// A generator is no part of the package, and often runs the go command.
+			return
 		case kind.IsKeyword():
 			section = kind
 		case kind == token.COMMENT && strings.HasPrefix(text, "//go:embed"):
