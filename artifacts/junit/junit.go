@@ -38,6 +38,9 @@ func Parse(report []byte) ([]Case, error) {
 	if err != nil {
 		return nil, err
 	}
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New("the report is empty")
+	}
 	reader := reader{decoder: xml.NewDecoder(strings.NewReader(text))}
 	reader.decoder.Entity = xml.HTMLEntity
 	if err := reader.documents(); err != nil {

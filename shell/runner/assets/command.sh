@@ -19,7 +19,7 @@ substitute() {
 # These expansions are one word for each path, inside double quotes or out.
 # shellcheck disable=SC2016
 {
-	substitute files '${shardgate_files[@]+"${shardgate_files[@]}"}'
+	substitute files '${shardgate_batch[@]+"${shardgate_batch[@]}"}'
 	substitute file '${SHARDGATE_TEST+"$SHARDGATE_TEST"}'
 	substitute report '${SHARDGATE_REPORT+"$SHARDGATE_REPORT"}'
 }
@@ -42,7 +42,7 @@ turn=0
 run_turn() {
 	local status
 	turn=$((turn + 1))
-	export SHARDGATE_TEST=${shardgate_files[0]} SHARDGATE_REPORT=$SHARDGATE_OUT/$turn.xml
+	export SHARDGATE_TEST=${shardgate_batch[0]} SHARDGATE_REPORT=$SHARDGATE_OUT/$turn.xml
 	[[ $SHARDGATE_COMMAND == *'{report}/'* ]] && mkdir "$SHARDGATE_REPORT"
 	{ printf start && printf '\0%s' "$@" && printf '\nend\0'; } >>"$journal"
 	echo "==> $turn: $1"
@@ -69,14 +69,14 @@ while IFS= read -r name; do
 done <"$SHARDGATE_FILES"
 
 # shellcheck disable=SC2016
-if [[ $command == *'${shardgate_files'* ]] && ((${#names[@]} > 1)); then
-	shardgate_files=("${paths[@]}")
+if [[ $command == *'${shardgate_batch'* ]] && ((${#names[@]} > 1)); then
+	shardgate_batch=("${paths[@]}")
 	echo "load ${names[0]}" >>"$SHARDGATE_PROGRESS"
 	run_turn "${names[@]}"
 else
 	for index in "${!names[@]}"; do
 		[[ -e $SHARDGATE_YIELD ]] && echo yield >>"$journal" && exit 0
-		shardgate_files=("${paths[index]}")
+		shardgate_batch=("${paths[index]}")
 		echo "start ${names[index]}" >>"$SHARDGATE_PROGRESS"
 		run_turn "${names[index]}"
 	done

@@ -32,10 +32,21 @@ OVERRIDES: dict[str, object] = {
     "dist": "no",
     "tx": [],
     **dict.fromkeys(
-        (
-            "collectonly distload failedfirst lf looponfail newfirst setuponly setupplan "
-            "stepwise stepwise_reset stepwise_skip trace usepdb"
-        ).split(),
+        [
+            "collectonly",
+            "distload",
+            "failedfirst",
+            "lf",
+            "looponfail",
+            "newfirst",
+            "setuponly",
+            "setupplan",
+            "stepwise",
+            "stepwise_reset",
+            "stepwise_skip",
+            "trace",
+            "usepdb",
+        ],
         False,
     ),
 }
@@ -107,6 +118,20 @@ class Lister:
         self.complete = True
 
     @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> object:
+        """Spares pytest building and visiting a node for each module, which is half of a listing's cost."""
+        if module_path.name == "__init__.py" or parent.session.isinitpath(module_path):
+            return None
+        self.files.append(str(module_path))
+        return self
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collect_file(self) -> Generator[None, Any, None]:
+        outcome = yield
+        if not outcome.excinfo:
+            outcome.force_result([node for node in outcome.get_result() if node is not self])
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
         session.config.args[:] = [argument.partition("::")[0] for argument in session.config.args]
 
@@ -139,9 +164,11 @@ class Runner:
         paths = {os.path.normpath(os.path.join(ROOT, name)): name for name in names}
         # From absolute paths to the names by which the host knows them.
         self.files = {path: name for path, name in paths.items() if os.path.isfile(path)}
-        self.folders = {str(folder) for parent in set(map(os.path.dirname, self.files)) for folder in Path(parent, "_").parents}
+        parents = set(map(os.path.dirname, self.files))
+        self.folders = parents | {str(folder) for parent in parents for folder in Path(parent).parents}
         self.part, self.parts = map(int, (os.environ.get("SHARDGATE_PART") or "1/1").split("/"))
         self.reports: list[pytest.TestReport] = []
+        self.collecting = True
         self.collected = True
         self.yielded = False
 
@@ -164,7 +191,6 @@ class Runner:
             # Tests of pytest plugins start sessions of their own in this process.
             return [entry for entry in entries if self.leads_to_a_file(entry.path)] if self.collecting else entries
 
-        self.collecting = True
         return walk_wanted
 
     def starting_points(self, arguments: list[str], cwd: str) -> list[str]:
@@ -172,8 +198,12 @@ class Runner:
         own = {argument: os.path.normpath(os.path.join(cwd, argument.partition("::")[0])) for argument in arguments}
         own = {argument: path for argument, path in own.items() if path in self.files or path in self.folders}
         covered = tuple(path + "/" for path in own.values())
-        added = {os.path.dirname(file.partition("[")[0]) + "/" for file in self.files if not (file + "/").startswith(covered)}
-        outermost = tuple(folder for folder in sorted(added) if not any(folder != f and folder.startswith(f) for f in added))
+        added = {
+            os.path.dirname(file.partition("[")[0]) + "/" for file in self.files if not (file + "/").startswith(covered)
+        }
+        outermost = tuple(
+            folder for folder in sorted(added) if not any(folder != f and folder.startswith(f) for f in added)
+        )
         return [argument for argument, path in own.items() if not (path + "/").startswith(outermost)] + list(outermost)
 
     @pytest.hookimpl(tryfirst=True)
@@ -184,9 +214,9 @@ class Runner:
     def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> Generator[None, Any, None]:
         outcome = yield
         # The suite's `include` can name a module that python_files does not match.
-        if not outcome.excinfo and not outcome.get_result() and file_path.suffix == ".py" and str(file_path) in self.files:
-            if file_path.name not in ("__init__.py", "conftest.py"):
-                outcome.force_result([parent.ihook.pytest_pycollect_makemodule(module_path=file_path, parent=parent)])
+        is_module = file_path.suffix == ".py" and file_path.name not in ("__init__.py", "conftest.py")
+        if not outcome.excinfo and not outcome.get_result() and is_module and str(file_path) in self.files:
+            outcome.force_result([parent.ihook.pytest_pycollect_makemodule(module_path=file_path, parent=parent)])
 
     @pytest.hookimpl(tryfirst=True, specname="pytest_make_collect_report")
     def pytest_skip_unwanted(self, collector: pytest.Collector) -> pytest.CollectReport | None:
@@ -219,7 +249,9 @@ class Runner:
                 report.progress("fail " + name)
                 report.event("fault", file=name, reason="load-error", message=result.longreprtext)
             elif self.part == 1:
-                report.event("test", file=name, name=collector.nodeid.partition("::")[2] or "(module)", status="skipped")
+                report.event(
+                    "test", file=name, name=collector.nodeid.partition("::")[2] or "(module)", status="skipped"
+                )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
@@ -273,7 +305,7 @@ class Runner:
         """Ends the fixtures that were kept for the next file."""
         try:
             session._setupstate.teardown_exact(None)
-        except (Exception, pytest.fail.Exception):
+        except (Exception, pytest.fail.Exception):  # noqa: BLE001 (a fixture can raise anything)
             report.event("fault", message=str(pytest.ExceptionInfo.from_current().getrepr(style="short")))
 
     def pytest_unconfigure(self) -> None:
