@@ -30,7 +30,7 @@ func Detect(tree Tree, dir string) []shell.Suite {
 	} else if project.hasAny(pythonTestFile) {
 		inferred = append(inferred, suite)
 	}
-	return slices.Concat(declared, inferred)
+	return slices.Concat(declared, detectJS(tree, dir), inferred)
 }
 
 var (
