@@ -72,10 +72,10 @@ func (b *bench) background(ctx context.Context, command func(context.Context, ga
 	return wait
 }
 
-// running waits until the status shows a file being run on a host whose name has a prefix.
-func (b *bench) running(file, host string) (run *ledger.Run, slot artifacts.SlotState, on string) {
+// running waits until the status shows slow.t being run on a host whose name has a prefix.
+func (b *bench) running(host string) (run *ledger.Run, slot artifacts.SlotState, on string) {
 	b.t.Helper()
-	eventually(b.t, file+" runs", func() bool {
+	eventually(b.t, "slow.t runs", func() bool {
 		var err error
 		if run, err = b.Options.Ledger.Find(""); err != nil {
 			return false
@@ -83,7 +83,7 @@ func (b *bench) running(file, host string) (run *ledger.Run, slot artifacts.Slot
 		status, _ := run.Status()
 		for _, state := range status.Pool.Hosts {
 			for _, slot = range state.Running {
-				if on = state.Name; slot.File == file && strings.HasPrefix(on, host) {
+				if on = state.Name; slot.File == "slow.t" && strings.HasPrefix(on, host) {
 					return true
 				}
 			}

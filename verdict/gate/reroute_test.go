@@ -53,7 +53,7 @@ func TestRerouteOfALiveRun(t *testing.T) {
 	b := newBench(t, "h1", "h2")
 	b.Commit("slow.t", waits)
 	wait := b.background(t.Context(), gate.Run)
-	_, slot, host := b.running("slow.t", "")
+	_, slot, host := b.running("")
 	reroute := func(to string) func(context.Context, gate.Options) (artifacts.Verdict, error) {
 		return func(ctx context.Context, o gate.Options) (artifacts.Verdict, error) {
 			return gate.Reroute(ctx, o, "", slot.Shard, to)
@@ -64,13 +64,13 @@ func TestRerouteOfALiveRun(t *testing.T) {
 
 	ctx, stopWatching := context.WithCancel(t.Context())
 	watched := b.background(ctx, reroute(other(host)))
-	b.running("slow.t", other(host))
+	b.running(other(host))
 	stopWatching()
 	v, err = watched()
 	interrupted(t, v, err)
 
 	watched = b.background(t.Context(), reroute(""))
-	b.running("slow.t", host)
+	b.running(host)
 	b.Signal("go")
 	v, err = wait()
 	b.expect(ok, v, err)

@@ -112,7 +112,7 @@ func TestAStoppedRunIsContinued(t *testing.T) {
 				return
 			}
 			wait := b.background(ctx, gate.Run)
-			run, slot, _ := b.running("slow.t", "")
+			run, slot, _ := b.running("")
 			b.measured("a.t")
 			eventually(t, "the log is followed", func() bool {
 				log, _ := gate.Tail(ctx, run, slot.Attempt, 0)
@@ -171,7 +171,7 @@ func TestAKilledControllerLosesNothing(t *testing.T) {
 	controller := exec.CommandContext(t.Context(), os.Args[0])
 	controller.Env = append(os.Environ(), "GATE_TEST_PROJECT="+b.Home)
 	must(t, controller.Start())
-	run, _, _ := b.running("slow.t", "")
+	run, _, _ := b.running("")
 	b.measured("a.t")
 	damaged := b.measured("damaged.t")
 	eventually(t, "the regression is confirmed", func() bool { status, _ := run.Status(); return len(status.Regressions) == 1 })
