@@ -143,16 +143,12 @@ var signs = []struct {
 }
 
 func (s suite) detect(tree runner.Tree) ([]shell.Suite, error) {
-	var detected []shell.Suite
 	for _, known := range signs {
-		if !known.sign.MatchString(s.Command) {
-			continue
+		if known.sign.MatchString(s.Command) {
+			return []shell.Suite{{Runner: known.runner}}, nil
 		}
-		if index := slices.IndexFunc(detected, func(d shell.Suite) bool { return d.Runner == known.runner && d.Dir == s.Dir }); index >= 0 {
-			return detected[index : index+1], nil
-		}
-		return []shell.Suite{{Runner: known.runner, Dir: s.Dir}}, nil
 	}
+	detected := runner.Detect(tree, s.Dir)
 	hint := "name it in " + FileName + " (" + strings.Join(runner.Names, ", ") + "). Any tool works like this:\n" +
 		"  [[suite]]\n  runner = \"command\"\n  command = \"sh {file}\"\n  include = [\"tests/*.sh\"]"
 	switch {
@@ -166,28 +162,22 @@ func (s suite) detect(tree runner.Tree) ([]shell.Suite, error) {
 	return detected, nil
 }
 
-// fill takes from a detected suite what was not written. Written commands and paths are relative to
-// the written dir, so they are never moved to a folder where a runner happens to be found.
+// fill takes from a detected suite what was not written. A written command gets no install that it
+// did not ask for.
 func (s suite) fill(found shell.Suite, several bool) suite {
-	switch {
-	case !several:
-		s.Name = cmp.Or(s.Name, found.Runner)
-	case s.Name != "":
-		s.Name += "-" + cmp.Or(found.Name, found.Runner)
-	default:
-		s.Name = cmp.Or(found.Name, found.Runner)
+	if several && s.Name != "" {
+		s.Name += "-" + found.Runner
 	}
-	s.Runner = found.Runner
-	if found.Dir != s.Dir && (s.from.has("deps") || s.Command+s.Setup+s.SlotSetup+s.SlotTeardown != "") {
+	s.Name, s.Runner = cmp.Or(s.Name, found.Runner), found.Runner
+	if s.Command != "" {
 		return s
 	}
-	s.Dir, s.Command = cmp.Or(found.Dir, s.Dir), cmp.Or(s.Command, found.Command)
+	s.Command = found.Command
 	if !s.from.has("deps") && !s.from.has("setup") {
-		s.Deps, s.Setup = found.Deps, found.Setup
+		s.Deps = found.Deps
 	}
 	if !s.from.has("include") {
 		s.Include = found.Include
 	}
-	s.Exclude = slices.Concat(s.Exclude, found.Exclude)
 	return s
 }

@@ -28,6 +28,7 @@ type commandLine struct {
 	Report  reportCommand  `cmd:"" group:"Read the ledger" help:"Print a run's verdict, or write it as JUnit, HTML or Markdown."`
 	History historyCommand `cmd:"" group:"Read the ledger" help:"List past runs, and the files that break, flake or take longest."`
 
+	Init       initCommand       `cmd:"" group:"Set up and tidy" help:"Write a first config."`
 	Hosts      hostsCommand      `cmd:"" group:"Set up and tidy" help:"Check every host, and say how to mend what fails."`
 	GC         gcCommand         `cmd:"" group:"Set up and tidy" name:"gc" help:"Remove old runs from the ledger, and old files from the hosts."`
 	Completion completionCommand `cmd:"" group:"Set up and tidy" help:"Print the completion script for bash, zsh or fish."`
@@ -44,6 +45,7 @@ type globals struct {
 const description = `Did this commit break anything that worked in the last release?
 
     shardgate run                  gate HEAD; with no config, on this machine
+    shardgate init ci-1 ci-2       write a config with two SSH hosts
     shardgate hosts                check them
     shardgate run --base main      compare with main
 
