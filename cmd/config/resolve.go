@@ -56,6 +56,9 @@ func (c *Config) SuiteNames() (names []string) {
 // describe says in a few words how a suite is run.
 func describe(s shell.Suite) string {
 	text := s.Runner
+	if s.Runner == "command" {
+		text = "a tool of the project's own"
+	}
 	if s.Dir != "." {
 		text += " in " + s.Dir
 	}

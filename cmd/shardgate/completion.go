@@ -155,7 +155,8 @@ func (a *app) wordsOf(kind, runID string) (words []string) {
 		cfg, _ := a.config()
 		return cfg.SuiteNames()
 	case "aliases":
-		return append(sshlink.Aliases(""), "local")
+		cfg, _ := a.config()
+		return append(sshlink.Aliases(cfg.SSH.Config), "local")
 	case "revisions":
 		if repo, err := a.repo(); err == nil {
 			refs, _ := repo.Git(a.ctx, "for-each-ref", "--format=%(refname:short)", "refs/heads", "refs/tags", "refs/remotes")

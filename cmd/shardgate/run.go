@@ -82,7 +82,7 @@ func (*runCommand) Help() string {
 
 func (c *runCommand) Run(a *app) error {
 	g, err := a.beginGating(c.gateFlags)
-	g.notifies, g.subject.Dirty = true, c.Dirty
+	g.subject.Dirty = c.Dirty
 	if err == nil {
 		g.subject.Commit, err = a.cut(c.question)
 	}
@@ -113,6 +113,7 @@ func (*rerouteCommand) Help() string {
 
 func (c *rerouteCommand) Run(a *app) error {
 	g, err := a.beginGating(c.gateFlags)
+	g.rerouting = true
 	var run *ledger.Run
 	if err == nil {
 		run, err = a.findRun(c.RunID)
@@ -143,8 +144,8 @@ type gating struct {
 	config   *config.Config
 	notifier *notify.Notifier
 	subject  notify.Subject
-	// notifies is false while a failure would say nothing about a commit, such as a mistyped shard.
-	notifies bool
+	// rerouting says that a refusal, such as of a mistyped shard, is no news about the commit.
+	rerouting bool
 	// guest says that another controller has the run, with its secrets, and notifies of it.
 	guest bool
 }
@@ -188,8 +189,8 @@ func (g *gating) options(q question) (gate.Options, error) {
 			status.Started = began
 		}
 		g.watch(status)
-		if g.subject.Run == "" && !g.guest {
-			g.subject.Run, g.subject.Commit, g.notifies = status.ID, status.Commit, true
+		if g.subject.Run == "" && !g.rerouting {
+			g.subject.Run, g.subject.Commit = status.ID, status.Commit
 			g.notifier.Start(g.ctx, g.subject)
 		}
 	}
@@ -204,7 +205,8 @@ func (g *gating) finish(verdict artifacts.Verdict, err error) error {
 	}
 	status := g.deliver(g.flags.outputs, verdict)
 	// The run that is live will give the real answer.
-	if _, live := errors.AsType[*ledger.LiveError](err); g.notifies && !live {
+	_, live := errors.AsType[*ledger.LiveError](err)
+	if refused := g.rerouting && verdict.Run == ""; !live && !g.guest && !refused {
 		if err := g.notifier.Finish(g.ctx, g.subject, verdict); err != nil {
 			g.complain(err)
 		}

@@ -91,7 +91,7 @@ func exitsWith(ts *testscript.TestScript, _ bool, args []string) {
 // await PATTERN PROGRAM [ARG...] runs a program until its stdout matches.
 func awaitOutput(ts *testscript.TestScript, _ bool, args []string) {
 	pattern := regexp.MustCompile("(?m)" + args[0])
-	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Millisecond) {
 		if _ = ts.Exec(args[1], args[2:]...); pattern.MatchString(ts.ReadFile("stdout")) {
 			return
 		}
