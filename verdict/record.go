@@ -179,13 +179,13 @@ func (s *sighting) lostSince(before *sighting) (string, bool) {
 	return "", false
 }
 
-func hasStatus(result *artifacts.FileResult, status artifacts.Status) bool {
-	return slices.ContainsFunc(result.Tests, func(t artifacts.Test) bool { return t.Status == status })
+func hasPass(result *artifacts.FileResult) bool {
+	return slices.ContainsFunc(result.Tests, func(t artifacts.Test) bool { return t.Status == artifacts.Passed })
 }
 
 // skippedWhole reports whether a file ended well without running a test.
 func skippedWhole(result *artifacts.FileResult) bool {
-	return !result.Failing() && !hasStatus(result, artifacts.Passed)
+	return !result.Failing() && !hasPass(result)
 }
 
 // incidental is what differs between two showings of one failure: folders, line numbers, addresses,
