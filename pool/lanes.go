@@ -44,7 +44,7 @@ func (o Options) schedulerConfig() sched.Config {
 		// A suite without an adapter is refused when the pool starts.
 		if adapter, err := runner.New(suite); err == nil {
 			traits := adapter.Traits()
-			spec.StartSeconds, spec.Yields = traits.StartSeconds, traits.Yields
+			spec.StartSeconds, spec.Yields, spec.Splits = traits.StartSeconds, traits.Yields, traits.Splits
 		}
 		suites[suite.Name], config.Suites[suite.Name] = suite, spec
 	}

@@ -60,14 +60,18 @@ func (s *Scheduler) expectedSlots(needs string) float64 {
 
 // fairShare is how long each slot would work if all that is left were spread evenly.
 func (s *Scheduler) fairShare() float64 {
-	work := max(0, s.outlook.ends-float64(s.outlook.count)*s.now.Sub(s.began).Seconds())
+	running := max(0, s.outlook.ends-float64(s.outlook.count)*s.now.Sub(s.began).Seconds())
+	return (running + s.queuedWork()) / s.expectedSlots("")
+}
+
+func (s *Scheduler) queuedWork() (work float64) {
 	for _, b := range s.queue {
 		work += b.seconds
 		if b.whole {
 			work += s.config.Suites[b.request.Suite].StartSeconds
 		}
 	}
-	return work / s.expectedSlots("")
+	return work
 }
 
 // budget is how many seconds of files the next shard gets. Every shard pays for a runner's start,

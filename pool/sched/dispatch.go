@@ -254,12 +254,24 @@ func (s *Scheduler) giveUp(b *batch, files []string, trouble artifacts.Trouble, 
 	s.out.GaveUp = append(s.out.GaveUp, a)
 }
 
-const (
-	// slowRecheck is long enough that starting it late would lengthen the run.
-	slowRecheck = 1.5
-	// recheckPatience is how long other urgent work waits for a slot before it gets one made.
-	recheckPatience = 20 * time.Second
-)
+// recheckPatience is how long urgent work waits for a slot, at most, before it gets one made.
+const recheckPatience = 20 * time.Second
+
+// pressing reports whether urgent work is worth the extra process that making room for it costs.
+// That is so if it, and the attempt that it leads to, would otherwise outlast all else in the queue.
+func (s *Scheduler) pressing(b *batch) bool {
+	switch {
+	case s.now.Sub(b.queued) >= recheckPatience, b.request.sweep():
+		return true
+	case b.request.Purpose == artifacts.PurposeList:
+		return false
+	}
+	chain := s.longest(b)
+	if b.request.Ahead != "" {
+		chain *= 2
+	}
+	return s.config.Eager || chain > max(s.queuedWork()/s.expectedSlots(""), 6*s.config.Suites[b.request.Suite].StartSeconds)
+}
 
 // makeRoom has a shard hand its unstarted files back for urgent work, or drains a host for work
 // that needs one to itself.
@@ -279,9 +291,7 @@ func (s *Scheduler) makeRoom(b *batch, hosts []*host) {
 		}
 		return
 	}
-	pressing := s.config.Eager || b.request.sweep() || s.longest(b) >= slowRecheck || s.now.Sub(b.queued) >= recheckPatience
-	if !b.urgent || !pressing || b.request.Purpose == artifacts.PurposeList && s.now.Sub(b.queued) < recheckPatience ||
-		b.evicted != nil && !b.evicted.freed {
+	if !b.urgent || b.evicted != nil && !b.evicted.freed || !s.pressing(b) {
 		return
 	}
 	var victim *run

@@ -23,7 +23,10 @@ type run struct {
 	started, current int
 	since            time.Time
 	// unstarted is the weight of the files that have not begun.
-	unstarted   float64
+	unstarted float64
+	// underWay is when the first file was seen to run, and weightThen what had not finished then.
+	underWay    time.Time
+	weightThen  float64
 	expectedEnd time.Time
 	suspected   map[string]bool
 
@@ -207,7 +210,9 @@ func (s *Scheduler) Started(id string, count int, file string, yielding bool, no
 	for _, it := range r.items[r.started:count] {
 		r.unstarted -= it.seconds
 	}
-	r.started = count
+	if r.started = count; r.underWay.IsZero() && r.current >= 0 {
+		r.underWay, r.weightThen = now, r.unstarted+r.items[r.current].seconds
+	}
 	if yielding && !r.yielded && s.config.Suites[r.attempt.Suite].Yields {
 		s.takeBack(r)
 	}

@@ -36,7 +36,7 @@ func (s *Scheduler) watchRuns() {
 		return
 	}
 	// Shared between two slots, what is left ends in half the time, but each pays for a start.
-	unstarted, start := s.unstartedLeft(last), s.config.Suites[last.attempt.Suite].StartSeconds
+	unstarted, start := s.unstartedLeft(last), s.restartCost(last)
 	gain := min(unstarted, (unstarted+s.fileLeft(last))/2-1.5*start)
 	if slack := s.outlook.last.Sub(last.expectedEnd).Seconds(); gain > worthStealing && slack < worthStealing+unstarted {
 		s.yield(last)
@@ -68,13 +68,23 @@ func (s *Scheduler) fileLeft(r *run) float64 {
 	return max(left, min(-left, 2))
 }
 
-// unstartedLeft goes by the attempt's own pace where its files have no history.
+// unstartedLeft goes by the attempt's own pace, once it has shown one: the host may be slow, the
+// weights guessed, or much of them spent already on loading the files.
 func (s *Scheduler) unstartedLeft(r *run) float64 {
-	if r.yielded || r.started < 2 || r.started == len(r.items) || r.items[r.started].known {
+	if r.unstarted <= 0 || r.started < 4 || r.current < 0 {
 		return max(0, r.unstarted)
 	}
-	pace := r.since.Sub(r.attempt.Started).Seconds() / float64(r.started-1)
-	return pace * float64(len(r.items)-r.started)
+	done := r.weightThen - r.unstarted - r.items[r.current].seconds
+	if done < r.unstarted/20 {
+		return r.unstarted
+	}
+	return r.unstarted * r.since.Sub(r.underWay).Seconds() / done
+}
+
+// restartCost is what it takes another process to get to an attempt's unstarted files.
+func (s *Scheduler) restartCost(r *run) float64 {
+	loading := r.underWay.Sub(r.attempt.Started).Seconds() * float64(len(r.items)-r.started) / float64(len(r.items))
+	return max(s.config.Suites[r.attempt.Suite].StartSeconds, loading)
 }
 
 // isOverdue allows for a cold cache: a tenth of the timeout must have passed too.
