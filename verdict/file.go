@@ -93,7 +93,7 @@ func (h *hearing) followSuspect() {
 	if s.Overdue {
 		why = "it is far past its usual time in the sweep"
 	}
-	if h.slow() {
+	if h.wantsBothPairs() {
 		pairs = pairsToConvict
 	}
 	h.aloneLine(origin{id: s.Attempt, host: s.Host, env: s.Env, why: why}, false).call(pairs, nil)
@@ -102,13 +102,17 @@ func (h *hearing) followSuspect() {
 // slowSeconds is the time past which waiting for one pair costs more than a needless second one.
 const slowSeconds = 2
 
-func (f *file) slow() bool {
-	if s := f.suspect; s != nil && (s.Overdue || s.Usual > slowSeconds) {
+// wantsBothPairs reports whether the second pair should go out with the first. It will be needed if
+// the file passed at the base, and probably not if it failed there.
+func (f *file) wantsBothPairs() bool {
+	if f.suspect != nil && f.suspect.Overdue || slices.ContainsFunc(f.sweeps, func(s *sighting) bool { return s.Fault == artifacts.ReasonHang }) {
 		return true
 	}
-	return slices.ContainsFunc(f.sweeps, func(s *sighting) bool {
-		return s.Seconds > slowSeconds || s.Fault == artifacts.ReasonHang
-	})
+	if before, ok := f.judge.brief.Baseline.Files[f.FileID]; ok {
+		return !before.Result.Failing()
+	}
+	return f.suspect != nil && f.suspect.Usual > slowSeconds ||
+		slices.ContainsFunc(f.sweeps, func(s *sighting) bool { return s.Seconds > slowSeconds })
 }
 
 // measured is the file's result at the cut: each test once, with the worst that a sweep gave it.

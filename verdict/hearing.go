@@ -177,7 +177,7 @@ func (h *hearing) question(name string) question {
 		atBase:       func(p pair) look { return h.lookAtBase(p, name) },
 		doubts:       func(p pair, cut look) bool { return h.doubts(p, cut, name) },
 		flaked:       h.judge.brief.Flaked[TestID{h.FileID, name}],
-		eager:        h.slow(),
+		eager:        h.wantsBothPairs(),
 		passedBefore: slices.ContainsFunc(h.sweeps, func(s *sighting) bool { return s.look(name).passed() }),
 	}
 }

@@ -60,6 +60,7 @@ func TestSuspects(t *testing.T) {
 		pairs   int
 	}{{artifacts.Suspect{}, 1}, {artifacts.Suspect{Usual: 3}, 2}, {artifacts.Suspect{Overdue: true}, 2}} {
 		w, sweep := sweeping(t, project{"a": {pass}})
+		w.judge.brief.Baseline.Files = nil
 		c.suspect.FileID, c.suspect.Host, c.suspect.Env = id("a"), "h1", linux
 		w.judge.Suspect(c.suspect)
 		asked := w.judge.Wants().Ask
@@ -85,10 +86,21 @@ func TestFailFastNeedNotWaitForTheSweep(t *testing.T) {
 func TestASlowFileGetsBothPairsAtOnce(t *testing.T) {
 	for seconds, want := range map[float64]int{1: 1, 3: 2} {
 		w, sweep := sweeping(t, project{"a": {sides(fail, pass)}})
-		w.seconds = seconds
+		w.seconds, w.judge.brief.Baseline.Files = seconds, nil
 		w.judge.Add(w.answer(sweep))
 		if got := len(w.judge.Wants().Ask); got != want {
 			t.Errorf("a file of %v s got %d pairs, want %d", seconds, got, want)
+		}
+	}
+}
+
+func TestTheBaselineSaysWhetherASecondPairWillBeNeeded(t *testing.T) {
+	for want, files := range map[int]project{2: {"a": {sides(fail, pass)}}, 1: {"a": {sides(fail, fail)}}} {
+		w, sweep := sweeping(t, files)
+		w.seconds = float64(5 - 2*want)
+		w.judge.Add(w.answer(sweep))
+		if got := len(w.judge.Wants().Ask); got != want {
+			t.Errorf("got %d pairs, want %d", got, want)
 		}
 	}
 }

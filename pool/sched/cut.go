@@ -14,6 +14,9 @@ import (
 // mostFiles keeps a runner's arguments, memory and report within bounds.
 const mostFiles = 1000
 
+// stagger is the range over which the first shards' lengths are spread, as a part of the fair share.
+const stagger = 0.3
+
 // gapFillers is how many of the shortest files may fill a gap. Taking one from further up the list
 // would cost time in proportion to the suite.
 const gapFillers = 512
@@ -99,7 +102,8 @@ func (s *Scheduler) budget(b *batch) float64 {
 		part = min(part, 0.6)
 	}
 	if (1-part)*share > 4*suite.StartSeconds {
-		share *= part
+		// Shards that end one by one start their successors one by one, and let rechecks in sooner.
+		share *= part + stagger*(math.Mod(float64(s.shards)*math.Phi, 1)-0.7)
 	}
 	if trusted {
 		// No run ends before its longest file, so a shard may as well last that long.
