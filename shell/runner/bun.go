@@ -2,14 +2,13 @@ package runner
 
 import (
 	"cmp"
-	"encoding/xml"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"shardgate/artifacts"
+	"shardgate/artifacts/junit"
 	"shardgate/shell"
 )
 
@@ -29,17 +28,6 @@ func bunSelection(_ string, paths []string, test string) []string {
 	return append(words, paths...)
 }
 
-// bunElement is an element of Bun's report.
-type bunElement struct {
-	XMLName  xml.Name
-	Name     string       `xml:"name,attr"`
-	Type     string       `xml:"type,attr"`
-	Message  string       `xml:"message,attr"`
-	Seconds  float64      `xml:"time,attr"`
-	Text     string       `xml:",chardata"`
-	Children []bunElement `xml:",any"`
-}
-
 func (b bun) Decode(files []string, out Output) Decoded {
 	var started []string
 	for line := range strings.Lines(string(out.Progress)) {
@@ -48,20 +36,20 @@ func (b bun) Decode(files []string, out Output) Decoded {
 		}
 	}
 	started = slices.Compact(started)
-	var report bunElement
-	finished := xml.Unmarshal(out.Reports["bun.xml"], &report) == nil
-	suites := bunSuites(report, started, strings.TrimSuffix(string(out.Reports["cwd"]), "\n"))
+	cases, err := junit.Parse(out.Reports["bun.xml"])
+	finished := err == nil
+	byFile := bunFiles(cases, started, strings.TrimSuffix(string(out.Reports["cwd"]), "\n"))
 	logs := bunLogs(out.Log)
 
 	var events []event
-	if unplaced := suites[""]; finished && len(unplaced) > 0 {
-		events = append(events, event{Kind: eventFault, Message: "Bun reports tests in " + unplaced[0].Name + ", which was not seen to start\n" + logEnd(out.Log)})
+	if unplaced := byFile[""]; len(unplaced) > 0 {
+		events = append(events, event{Kind: eventFault, Message: "Bun reports tests in " + unplaced[0].File + ", which was not seen to start\n" + logEnd(out.Log)})
 	}
 	for index, file := range started {
 		var own []event
 		switch {
 		case finished:
-			own = bunReported(suites[file], logs[file], out.Exit)
+			own = bunReported(byFile[file], logs[file], out.Exit)
 		case index < len(started)-1:
 			own = bunLogged(logs[file])
 		default:
@@ -75,45 +63,50 @@ func (b bun) Decode(files []string, out Output) Decoded {
 	if finished {
 		events = append(events, event{Kind: eventDone})
 	}
-	return b.decode(files, events, out)
+	return b.decode(files, append(events, readEvents(out)...), out)
 }
 
-// bunSuites finds the file of each suite that has tests, or "". Bun names a suite relative to the
-// working folder of the moment, so after a test has changed that, only the name's end is known.
-func bunSuites(report bunElement, started []string, cwd string) map[string][]bunElement {
-	suites := map[string][]bunElement{}
-	for _, suite := range report.Children {
-		at := slices.Index(started, suite.Name)
-		if at < 0 && len(suite.Children) == 0 {
-			continue
+// bunFiles finds the file of each case, or "". Bun names a file relative to the working folder of
+// the moment, so after a test has changed that, only the name's end is known.
+func bunFiles(cases []junit.Case, started []string, cwd string) map[string][]junit.Case {
+	byFile := map[string][]junit.Case{}
+	file := ""
+	for i, found := range cases {
+		if i == 0 || found.File != cases[i-1].File {
+			at := slices.Index(started, found.File)
+			if at < 0 {
+				at = slices.IndexFunc(started, func(file string) bool {
+					return len(started) == 1 || strings.HasSuffix(path.Join(cwd, file), path.Join("/", found.File))
+				})
+			}
+			if file = ""; at >= 0 {
+				file, started = started[at], started[at:]
+			}
 		}
-		if at < 0 {
-			at = slices.IndexFunc(started, func(file string) bool {
-				return len(started) == 1 || strings.HasSuffix(path.Join(cwd, file), path.Join("/", suite.Name))
-			})
-		}
-		file := ""
-		if at >= 0 {
-			file, started = started[at], started[at:]
-		}
-		suites[file] = append(suites[file], suite)
+		byFile[file] = append(byFile[file], found)
 	}
-	return suites
+	return byFile
 }
 
 const bunUnhandled = "# Unhandled error between tests"
 
-// bunReported returns a file's whole turn from the report. In version 1.3, that leaves out a
-// file without tests and every error outside a test, so only the log or a clean exit can clear one.
-func bunReported(suites []bunElement, log string, exit int) []event {
-	if len(suites) == 0 && (log == "" && exit != 0 || bunResult.MatchString(log)) {
+// bunReported returns a file's whole turn from the report. In version 1.3, that leaves out failures'
+// messages and every error outside a test, so only the log or a clean exit can clear a file without cases.
+func bunReported(cases []junit.Case, log string, exit int) []event {
+	logged := bunLoggedTests(log)
+	if len(cases) == 0 && (log == "" && exit != 0 || len(logged) > 0) {
 		return nil
 	}
+	messages := map[string]string{}
+	for _, e := range logged {
+		if e.Status == artifacts.Failed || isFault(e) {
+			messages[e.Name] = cmp.Or(messages[e.Name], e.Message)
+		}
+	}
 	var found []event
-	seconds := 0.0
-	for _, suite := range suites {
-		found = append(found, suite.events("")...)
-		seconds += suite.Seconds
+	for _, c := range cases {
+		name := strings.Join(append(slices.Clone(c.Suites[min(1, len(c.Suites)):]), c.Name), " > ")
+		found = append(found, bunCase(event{Kind: eventTest, Name: name, Status: c.Status, Retried: c.Retried, Message: cmp.Or(c.Message, messages[name])}))
 	}
 	if _, text, unhandled := strings.Cut(log, bunUnhandled); unhandled && exit != 0 && !slices.ContainsFunc(found, isFault) {
 		found = append(found, event{Kind: eventFault, Reason: artifacts.ReasonLoadError, Message: text})
@@ -123,39 +116,13 @@ func bunReported(suites []bunElement, log string, exit int) []event {
 			found[i].Reason = ""
 		}
 	}
-	return bunTurn(found, seconds)
+	return bunTurn(found)
 }
 
 func isFault(e event) bool { return e.Kind == eventFault }
 
-func bunTurn(events []event, seconds float64) []event {
-	return slices.Concat([]event{{Kind: eventStart}}, events, []event{{Kind: eventEnd, Seconds: seconds}})
-}
-
-func (suite bunElement) events(prefix string) []event {
-	var events []event
-	for _, child := range suite.Children {
-		switch child.XMLName.Local {
-		case "testsuite":
-			events = append(events, child.events(prefix+child.Name+" > ")...)
-		case "testcase":
-			test := event{Kind: eventTest, Name: prefix + child.Name, Status: artifacts.Passed}
-			for _, detail := range child.Children {
-				switch detail.XMLName.Local {
-				case "failure", "error":
-					test.Status, test.Message = artifacts.Failed, cmp.Or(detail.Text, detail.Message, detail.Type)
-				case "skipped":
-					if test.Status != artifacts.Failed {
-						test.Status = artifacts.Skipped
-					}
-				case "flakyFailure", "flakyError":
-					test.Retried = true
-				}
-			}
-			events = append(events, bunCase(test))
-		}
-	}
-	return events
+func bunTurn(events []event) []event {
+	return slices.Concat([]event{{Kind: eventStart}}, events, []event{{Kind: eventEnd}})
 }
 
 // bunCase turns the cases that Bun makes up for a hook or a stray error into faults of the file.
@@ -165,7 +132,7 @@ func bunCase(test event) event {
 	case test.Name == "(unhandled error)":
 		return event{Kind: eventFault, Reason: artifacts.ReasonLoadError, Message: test.Message}
 	case strings.HasSuffix(test.Name, "(unnamed)"):
-		return event{Kind: eventFault, Message: "in a hook: " + test.Message}
+		return event{Kind: eventFault, Name: test.Name, Message: test.Message}
 	}
 	return test
 }
@@ -183,13 +150,14 @@ func bunLogs(log []byte) map[string]string {
 	logs := map[string]string{}
 	for _, part := range parts[min(1, len(parts)):] {
 		file, text, _ := strings.Cut(part, "\n")
-		logs[file] += "\n" + text
+		logs[file] += "\n" + bunRecap.Split(text, 2)[0]
 	}
 	return logs
 }
 
 var (
-	bunResult   = regexp.MustCompile(`(?m)\((pass|fail|skip|todo)\) (.*?)( \(attempt \d+\))?(?: \[([\d.]+m?s)\])?$(\n  \^ .*)?`)
+	bunRecap    = regexp.MustCompile(`(?m)^\d+ tests? (failed|skipped|todo):$`)
+	bunResult   = regexp.MustCompile(`(?m)\((pass|fail|skip|todo)\) (.*?)( \(attempt \d+\))?(?: \[[\d.]+m?s\])?$(\n  \^ .*)?`)
 	bunStatuses = map[string]artifacts.Status{"pass": artifacts.Passed, "fail": artifacts.Failed, "skip": artifacts.Skipped, "todo": artifacts.Skipped}
 )
 
@@ -199,7 +167,7 @@ func bunLogged(log string) []event {
 	if strings.Contains(log, bunUnhandled) || !slices.ContainsFunc(tests, func(e event) bool { return e.Status == artifacts.Passed }) {
 		return nil
 	}
-	return bunTurn(tests, 0)
+	return bunTurn(tests)
 }
 
 func bunLoggedTests(log string) []event {
@@ -210,10 +178,9 @@ func bunLoggedTests(log string) []event {
 			return events
 		}
 		group := func(n int) string { return rest[max(at[2*n], 0):max(at[2*n+1], 0)] }
-		took, _ := time.ParseDuration(group(4))
 		events = append(events, bunCase(event{
 			Kind: eventTest, Name: group(2), Status: bunStatuses[group(1)], Retried: group(3) != "",
-			Message: rest[:at[0]] + group(5), Seconds: took.Seconds(),
+			Message: rest[:at[0]] + group(4),
 		}))
 		rest = rest[at[1]:]
 	}

@@ -52,6 +52,8 @@ func (p jsProject) manager() jsManager {
 		manager.deps.Install = "npm install --no-audit --no-fund --no-package-lock"
 		if declared == "pnpm" || p.has("pnpm-workspace.yaml") {
 			manager.name, manager.deps.Install = "pnpm", "pnpm install --no-lockfile"
+		} else if declared == "bun" || strings.HasPrefix(p.Scripts["test"], "bun ") {
+			manager.name, manager.deps.Install = "bun", "bun install --no-save"
 		}
 	}
 	manager.deps.Inputs = append(slices.DeleteFunc(append(inputs, ".npmrc"), func(name string) bool { return !p.has(name) }), "package.json")

@@ -24,7 +24,7 @@ func (c jsCall) setup(manager jsManager) string {
 var (
 	scriptWord = regexp.MustCompile(`(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s'"\\;&|])+|&&|\|\||[;&|]`)
 	assignment = regexp.MustCompile(`^\w+=`)
-	scriptCall = regexp.MustCompile(`^(?:(?:npm|pnpm|yarn|bun|node) (?:run |run-script |--run )|(?:npm|pnpm|yarn) )(?:-s |--silent )?([\w:.-]+)(?: --)?(.*)$`)
+	scriptCall = regexp.MustCompile(`^(?:(?:npm|pnpm|yarn|bun|node) (?:run |run-script |--run )|(?:npm|pnpm|yarn) )(?:-s |--silent )?([\w:.-]+)(?: --)?( .*)?$`)
 	buildName  = regexp.MustCompile(`^(build|compile|generate|codegen|prepare)\b`)
 	// wrapper only finds the next word, or measures coverage, which a shard cannot do.
 	wrapper = regexp.MustCompile(`^(npx|bunx|cross-env|c8|nyc|pnpm|yarn|exec)$`)

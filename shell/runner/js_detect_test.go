@@ -35,6 +35,8 @@ func TestDetectJSReadsTheTestScript(t *testing.T) {
 		"node --experimental-vm-modules node_modules/jest/bin/jest.js": "jest|node --experimental-vm-modules node_modules/jest/bin/jest.js",
 		"yarn unit && node --test":                                     "jest-1|jest|A=1 jest --ci; node-2|node",
 		"npm test":                                                     "",
+		"bun test && bun run test/x.ts":                                "bun",
+		"npm run unit -- -t x":                                         "jest|A=1 jest --ci -t x",
 		"mocha":                                                        "",
 		"cd elsewhere && jest":                                         "",
 	} {

@@ -16,7 +16,16 @@ for (const file of report.files.filter((each) => existsSync(report.absolute(each
 }
 for (const file of report.files) names.set(report.absolute(file), file);
 
+// Bun's own times leave out loading and hooks.
+let timed;
+function stopClock() {
+  if (timed) report.emit({ event: 'plan', file: timed.file, seconds: report.seconds() - timed.began });
+  timed = undefined;
+}
+require('bun:test').afterAll(stopClock);
+
 function admit(path) {
+  stopClock();
   if (report.mode === 'list') report.list([path]);
   const file = names.get(path);
   if (file === undefined || (file !== report.files[0] && report.mustYield())) {
@@ -25,6 +34,7 @@ function admit(path) {
   }
   report.progress(`start ${file}`);
   writeSync(2, `shardgate: starting ${file}\n`);
+  timed = { file, began: report.seconds() };
   return true;
 }
 
