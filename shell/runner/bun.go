@@ -37,7 +37,8 @@ func (b bun) Decode(files []string, out Output) Decoded {
 	}
 	started = slices.Compact(started)
 	cases, err := junit.Parse(out.Reports["bun.xml"])
-	finished := err == nil
+	// Version 1.3 writes no report of a run without tests.
+	finished := err == nil || out.Exit == 0 && bunNoTests.Match(out.Log[max(0, len(out.Log)-100):])
 	byFile := bunFiles(cases, started, strings.TrimSuffix(string(out.Reports["cwd"]), "\n"))
 	logs := bunLogs(out.Log)
 
@@ -97,8 +98,9 @@ func bunReported(cases []junit.Case, log string, exit int) []event {
 	if len(cases) == 0 && (log == "" && exit != 0 || len(logged) > 0) {
 		return nil
 	}
-	messages := map[string]string{}
+	messages, retried := map[string]string{}, map[string]bool{}
 	for _, e := range logged {
+		retried[e.Name] = retried[e.Name] || e.Retried
 		if e.Status == artifacts.Failed || isFault(e) {
 			messages[e.Name] = cmp.Or(messages[e.Name], e.Message)
 		}
@@ -106,7 +108,10 @@ func bunReported(cases []junit.Case, log string, exit int) []event {
 	var found []event
 	for _, c := range cases {
 		name := strings.Join(append(slices.Clone(c.Suites[min(1, len(c.Suites)):]), c.Name), " > ")
-		found = append(found, bunCase(event{Kind: eventTest, Name: name, Status: c.Status, Retried: c.Retried, Message: cmp.Or(c.Message, messages[name])}))
+		if _, failed := messages[name]; c.Status == artifacts.Failed && retried[name] && !failed {
+			continue // Version 1.3 reports each try as a case.
+		}
+		found = append(found, bunCase(event{Kind: eventTest, Name: name, Status: c.Status, Retried: c.Retried || retried[name], Message: cmp.Or(c.Message, messages[name])}))
 	}
 	if _, text, unhandled := strings.Cut(log, bunUnhandled); unhandled && exit != 0 && !slices.ContainsFunc(found, isFault) {
 		found = append(found, event{Kind: eventFault, Reason: artifacts.ReasonLoadError, Message: text})
@@ -156,6 +161,7 @@ func bunLogs(log []byte) map[string]string {
 }
 
 var (
+	bunNoTests  = regexp.MustCompile(`\nRan 0 tests across .*\n$`)
 	bunRecap    = regexp.MustCompile(`(?m)^\d+ tests? (failed|skipped|todo):$`)
 	bunResult   = regexp.MustCompile(`(?m)\((pass|fail|skip|todo)\) (.*?)( \(attempt \d+\))?(?: \[[\d.]+m?s\])?$(\n  \^ .*)?`)
 	bunStatuses = map[string]artifacts.Status{"pass": artifacts.Passed, "fail": artifacts.Failed, "skip": artifacts.Skipped, "todo": artifacts.Skipped}

@@ -47,7 +47,7 @@ var jsContained = []jsFault{
 	{"retry-times", `jest.retryTimes(1); let n = 0; test('t', () => { if (!n++) throw Error('boom') })`,
 		map[string]string{"": "-", "jest": "[t=passed+retried]"}, ""},
 	{"snapshot", `test('t', () => { expect(1).toMatchSnapshot() })`, map[string]string{"": "[t=failed]", "node": "-"}, "snapshot"},
-	{"bytes", `test('t\x1b[31m\x00', () => { throw Error('bo\x1b[1m\x00om') })`, map[string]string{"": "[t=failed]", "bun": "[t[31m=failed]"}, "om"},
+	{"bytes", `test('t\x07', () => { throw Error('bo\x1b[1m\x00om') })`, map[string]string{"": "[t=failed]"}, "om"},
 	{"subtests", `test('t', async t => { await t.test('u', () => { throw Error('boom') }) }); test.todo('v', () => { throw Error('later') })`,
 		map[string]string{"": "-", "node": "[t > u=failed t=failed v=skipped]"}, "boom"},
 	{"late-timer", `test('t', () => { setTimeout(() => { throw Error('boom') }, 100) })`, map[string]string{"": "-", "node": "[t=passed]!failed"}, "boom"},

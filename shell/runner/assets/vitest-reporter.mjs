@@ -52,7 +52,10 @@ export default class {
       if (this.only) report.emit({ event: 'load', file: report.local(this.only) });
     });
     process.on('exit', () => {
-      for (const turn of this.open.values()) sendTests(this.taskOf(turn), report.draft);
+      for (const turn of this.open.values()) {
+        if (statusOf(this.taskOf(turn))) this.close(false);
+        else sendTests(this.taskOf(turn), report.draft);
+      }
     });
   }
 
@@ -99,17 +102,19 @@ export default class {
       } else if (statusOf(task) === 'failed' && !report.failing(file)) {
         fault('failed', 'Vitest failed the file and gave no reason');
       }
-      this.blame(errors.filter((error) => error?.VITEST_TEST_PATH === task.filepath));
+      this.blame(errors.filter((error) => [task.filepath, task.name].includes(error?.VITEST_TEST_PATH)), task.filepath);
       this.ended = report.seconds();
       report.emit({ event: 'end', file, seconds: this.ended - turn.began });
       this.open.delete(key);
     }
   }
 
-  blame(errors) {
+  // An error's own path is relative to its project before version 3.
+  blame(errors, known) {
     for (const error of errors.filter((each) => !this.blamed.has(each))) {
       this.blamed.add(error);
-      const file = report.wants(error?.VITEST_TEST_PATH) ? report.local(error.VITEST_TEST_PATH) : undefined;
+      const path = known ?? error?.VITEST_TEST_PATH;
+      const file = report.wants(path) ? report.local(path) : undefined;
       report.emit({ event: 'fault', file, message: `unhandled error: ${describe([error])}` });
     }
   }
