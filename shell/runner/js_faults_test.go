@@ -54,6 +54,7 @@ var jsContained = []jsFault{
 	{"exit", `test('t', () => process.exit(0))`, map[string]string{"": "-", "vitest": "[t=failed]", "node": "[]!early-exit"}, "process.exit"},
 	{"killed", `test('t', () => { process.kill(process.pid, 'SIGKILL'); return sleep(9000) })`, map[string]string{"": "-", "vitest": "[]!crash", "node": "[]!crash"}, "died"},
 	{"exit-code", `test('t', () => { process.exitCode = 3 })`, map[string]string{"": "-", "vitest": "[t=passed]", "node": "[t=passed]!exit-code"}, ""},
+	{"arguments", `test('t', () => { if (process.argv.length > 2) throw Error(process.argv) })`, map[string]string{"": "[t=passed]"}, ""},
 	{"last", `test('t', () => {})`, map[string]string{"": "[t=passed]"}, ""},
 }
 

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"shardgate/artifacts"
 	"shardgate/scripts/testenv"
@@ -45,7 +44,6 @@ func newJSProject(t *testing.T, suite shell.Suite, tree mapTree) *project {
 			files[name] = jsImports[suite.Runner] + "\nconst sleep = ms => new Promise(r => setTimeout(r, ms));\n" + body
 		}
 	}
-	suite.Timeout = time.Minute
 	p := newProject(t, suite, files)
 	// Vite writes caches in node_modules, so that is the project's own, and only its entries are shared.
 	entries, err := os.ReadDir(modules)

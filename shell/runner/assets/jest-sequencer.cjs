@@ -5,6 +5,13 @@ const report = require('./js-report.cjs');
 const pathOf = (test) => test.path;
 const loaded = (name) => Object.values(require.cache).find((module) => module.exports && Object.keys(module.exports).includes(name))?.exports[name];
 
+// Tests that parse process.argv find it empty in Jest's workers, and never find our options in it.
+function hideArguments() {
+  const inBand = process.argv.includes('-i') || process.argv.includes('--runInBand');
+  process.argv = process.argv.slice(0, inBand ? ownArguments : 2);
+}
+const ownArguments = process.argv.lastIndexOf('--ci');
+
 // --runInBand would do, but Jest refuses it beside a --maxWorkers in the project's command.
 function serialize(runnerPath) {
   let prototype;
@@ -16,6 +23,7 @@ function serialize(runnerPath) {
   }
   const { runTests } = prototype;
   prototype.runTests = async function (tests, ...rest) {
+    hideArguments();
     rest.push({ ...rest.pop(), serial: true });
     for (const [index, test] of tests.entries()) {
       if (index > 0 && test.path !== tests[index - 1].path && report.mustYield()) return;

@@ -43,8 +43,8 @@ function drive() {
     report.emit({ event: 'start', file });
     fs.writeFileSync(`${scratch}/${index}.file`, file);
     // Since version 21 a path is a pattern, in which a backslash escapes nothing.
-    const relative = `./${require('path').relative('.', report.absolute(file))}`;
-    const path = major < 21 ? relative : relative.replace(/[*?[(]/g, '[$&]').replace(/[{}\\]/g, '?');
+    const literal = report.absolute(file);
+    const path = major < 21 ? literal : literal.replace(/[*?[(]/g, '[$&]').replace(/[{}\\]/g, '?');
     const { status, signal } = start(['--test-reporter=spec', '--test-reporter-destination=stdout', path], index);
     const outcome = fs.existsSync(`${scratch}/${index}.outcome`) && fs.readFileSync(`${scratch}/${index}.outcome`, 'utf8');
     if (!outcome || (outcome === 'passed' && status !== 0)) {
