@@ -148,3 +148,65 @@ echo "token: $NPM_TOKEN" | tee leaked; exit 1`), "a.t")["a.t"]
 		t.Errorf("the secret shows:\n%s", all)
 	}
 }
+
+func TestWhatATestDoesWithGitIsUndone(t *testing.T) {
+	for _, deed := range []string{"echo old >version; git add version", "git checkout -q HEAD^", "echo old >version; rm -rf .git"} {
+		t.Run(deed, func(t *testing.T) {
+			p := newProject(t, 1)
+			p.commit("version", "old")
+			commit := p.commit("version", "new", "a.t", deed, "b.t", `grep -x new version && git diff --exit-code HEAD && git diff --cached --exit-code && git rev-parse HEAD^`)
+			s := p.start()
+			s.passes(commit, "a.t")
+			s.passes(commit, "b.t")
+		})
+	}
+}
+
+func TestARecheckFindsNoIgnoredFileOfAnEarlierTest(t *testing.T) {
+	const build, serve = `mkdir empty; touch 'made[1].o'`, "touch served.o"
+	for name, suite := range map[string]struct{ setup, slotSetup, wanted string }{
+		"plain":    {wanted: "a.t"},
+		"setup":    {setup: build, wanted: "empty 'made[1].o'"},
+		"services": {slotSetup: serve, wanted: "served.o"},
+		"both":     {build, serve, "empty 'made[1].o' served.o"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, 1)
+			p.suite().Setup, p.suite().SlotSetup = suite.setup, suite.slotSetup
+			commit := p.commit(".gitignore", "*.o", "a.t", "ls "+suite.wanted+" && test ! -e left.o && touch left.o untracked")
+			s := p.start()
+			s.passes(commit, "a.t")
+			s.Submit(artifacts.Request{Key: "pair", Purpose: artifacts.PurposePair, Suite: "s", Commit: commit, Files: []string{"a.t"}})
+			if m := s.await(1)["a.t"]; m.Failing() || len(m.Tests) != 1 {
+				t.Errorf("got %+v", m)
+			}
+		})
+	}
+}
+
+func TestAManifestEmptiedByAPowerCutIsShippedAgain(t *testing.T) {
+	p := newProject(t, 1)
+	commits := []string{p.commit("a.t", `echo one >"$OUT/ran"`), p.commit("a.t", `echo two >"$OUT/ran"`)}
+	for _, commit := range commits {
+		s := p.start()
+		s.passes(commit, "a.t")
+		s.close()
+	}
+	manifests, _ := filepath.Glob(filepath.Join(p.options.Hosts[0].Workdir, "*/projects/*/manifests", commits[0]+"*/modules"))
+	must(t, os.Truncate(manifests[0], 0))
+	if p.start().passes(commits[0], "a.t"); p.trace("ran") != "one" {
+		t.Errorf("the first commit's test said %q", p.trace("ran"))
+	}
+}
+
+func TestAnAttemptsNameUsedTwiceGetsNoOldResult(t *testing.T) {
+	p := newProject(t, 1)
+	s := p.start()
+	s.passes(p.commit("a.t", "true"), "a.t")
+	s.closed = true
+	s.Close(false)
+	p.runs--
+	if m := p.start().sweep(p.commit("a.t", "false"), "a.t")["a.t"]; !m.Failing() {
+		t.Errorf("got %+v", m)
+	}
+}

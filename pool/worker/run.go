@@ -108,13 +108,17 @@ func attemptLaunch(kind string, job Job, suite Suite, settings []string) []strin
 	if job.Exclusive {
 		tokens = job.MachineSlots
 	}
+	recheck := ""
+	if a.Purpose != artifacts.PurposeSweep && a.Purpose != artifacts.PurposeList {
+		recheck = "1"
+	}
 	files := make([]string, len(a.Files))
 	for i, file := range a.Files {
 		// Both are relative to the repository, so this cannot fail.
 		files[i], _ = filepath.Rel(suite.Dir, file)
 	}
 	return launchLine(a.ID, kind, append(slices.Clip(settings),
-		"SG_TIMEOUT="+seconds(timeout), "SG_SLOT="+strconv.Itoa(a.Slot), "SG_PART="+a.Part,
+		"SG_TIMEOUT="+seconds(timeout), "SG_SLOT="+strconv.Itoa(a.Slot), "SG_PART="+a.Part, "SG_RECHECK="+recheck,
 		"SG_SLOTS="+strconv.Itoa(job.MachineSlots), "SG_TOKENS="+strconv.Itoa(tokens)), files)
 }
 

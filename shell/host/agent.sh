@@ -13,10 +13,14 @@ export SG_RUN=$SG_ROOT/runs/$1
 
 project=$root/projects/$2 lease_seconds=$3 beats=0 watched=''
 
-# launch ID KIND SETTINGS... -- FILES...: starts a job, unless it has been started before.
+# launch ID KIND SETTINGS... -- FILES...: starts a job. A setup that has been started before is joined.
 launch() {
   local id=$1 kind=$2 job=$run/jobs/$1 settings=()
-  [[ ! -e $job ]] || { attach "$id" && return; }
+  if [[ -e $job ]]; then
+    # A controller whose journal lost its end names attempts anew, and these results are not theirs.
+    if [[ $kind == prepare ]]; then attach "$id"; else stop "$id"; say "done $id busy 0 0 0"; fi
+    return
+  fi
   shift 2
   while [[ $1 != -- ]]; do settings+=("$1") && shift; done
   shift
@@ -114,8 +118,7 @@ hello() {
   cat <"$run/events" 6>&- &
   report_facts
   for path in "$project"/manifests/*/modules; do
-    path=${path%/modules}
-    [[ ! -d $path ]] || say "has ${path##*/}"
+    [[ ! -s $path ]] || { path=${path%/modules} && say "has ${path##*/}"; }
   done
   # A PATH can be too long for a line, so those who need it read it here.
   echo "$PATH" >"$run/path"

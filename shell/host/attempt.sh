@@ -12,7 +12,9 @@ attempt() {
   take_tokens "$root/slots" "$SG_SLOTS" "$SG_TOKENS" 10 || return
   first_line "$run/live/$SG_KEY" || { ending=lost && return; }
   tree=$REPLY copy=$REPLY/slot$SG_SLOT
-  [[ -d $scratch ]] || mkdir -p "$scratch" || return
+  [[ -d $scratch && -d $copy.lock ]] || mkdir -p "$scratch" "$copy.lock" || return
+  # An attempt that was given up while the host was out of reach may still be in this copy.
+  take_tokens "$copy.lock" 1 $((SG_TOKENS + 1)) 10 || return
   enter_slot || return
   if [[ ! -d $copy/$SG_DIR ]]; then
     ending=no-folder
@@ -58,7 +60,12 @@ enter_slot() {
   stamp=$REPLY
   if first_line "$state"; then
     seat=$REPLY
-    [[ $stamp == "$SG_KEY" ]] || fill_copy || return
+    if [[ $stamp != "$SG_KEY" ]]; then
+      fill_copy || return
+    elif [[ -n $SG_RECHECK ]]; then
+      # What fails in a clean tree may pass on what that failure left behind.
+      each_module "$copy" drop_ignored || return
+    fi
   else
     fill_copy && first_line "$run/keeper" && claim_lowest "$root/seats" 9999 "$REPLY" || return
     seat=$REPLY
@@ -83,23 +90,16 @@ fill_copy() {
     first_line "$copy.deps"
     if [[ $REPLY != "$deps" ]]; then
       : >"$copy.deps" && checkout "$copy" && exclude_from_changes "$copy" ${patterns[@]+"${patterns[@]}"} || return
-      [[ -z $SG_INSTALL ]] || link_deps || return
-      echo "$deps" >"$copy.deps"
-    elif [[ $stamp == "$SG_KEY" && ! -e $copy/.git/ours ]]; then
-      exclude_from_changes "$copy" ${patterns[@]+"${patterns[@]}"}
-      each_module "$copy" clean_ignored || return
     else
+      # Python tells stale bytecode only by its source's size and second.
+      [[ $stamp != "$SG_KEY" ]] || patterns+=(__pycache__/)
       checkout "$copy" ${patterns[@]+"${patterns[@]}"} || return
     fi
+    [[ -z $SG_INSTALL ]] || link_deps || return
+    echo "$deps" >"$copy.deps"
     [[ ! -s $manifest/lfs ]] || each_module "$copy" remember_state
   fi
-  echo "$SG_KEY" >"$copy.stamp"
-}
-
-clean_ignored() {
-  local keep=(-e __pycache__) pattern
-  for pattern in ${patterns[@]+"${patterns[@]}"}; do keep+=(-e "$pattern"); done
-  our_git -C "$1" clean -qffdx "${keep[@]}"
+  each_module "$copy" remember_index && echo "$SG_KEY" >"$copy.stamp"
 }
 
 # Dependencies are large and rarely written to, so their files are shared, but not their folders.

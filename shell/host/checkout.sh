@@ -5,6 +5,8 @@
 checkout() {
   local top=$1 commit path oid dir keep=() pattern
   for pattern in "${@:2}"; do keep+=(-e "$pattern"); done
+  # A power cut can leave it empty, and the folder would then keep the commit that it has.
+  [[ -s $manifest/modules ]] || { echo "$manifest is damaged" >&2 && return 1; }
   while read -r commit path; do
     dir=$top/$path && dir=${dir%/.}
     if [[ ! -f $dir/.git/objects/info/alternates ]]; then
@@ -12,7 +14,7 @@ checkout() {
       our_git init -q --template="$project/template" ${SG_OBJECT_FORMAT:+"--object-format=$SG_OBJECT_FORMAT"} "$dir" &&
         echo "$project/objects.git/objects" >"$dir/.git/objects/info/alternates" || return
     fi
-    rm -f "$dir/.git/"{index.lock,shallow,ours,ours.lock,packed-refs}
+    rm -f "$dir/.git/"{index.lock,shallow,ours,ours.lock,clean,clean.lock,packed-refs}
     [[ ! -s $manifest/shallow ]] || cp "$manifest/shallow" "$dir/.git/shallow"
     [[ $path != . || ! -s $manifest/tags ]] || cp "$manifest/tags" "$dir/.git/packed-refs"
     our_git -C "$dir" checkout -q --force --detach "$commit" &&
@@ -30,10 +32,10 @@ checkout() {
 # exclude_from_changes DIR PATTERNS...: caches and dependencies are not what a test left behind.
 exclude_from_changes() { printf '%s\n' __pycache__/ .pytest_cache/ "${@:2}" >"$1/.git/info/exclude"; }
 
-# each_module TOP COMMAND...: runs it with each work tree's folder after its arguments.
+# each_module TOP COMMAND...: runs it with each work tree's folder after its arguments, and `commit` set.
 each_module() {
-  local path
-  while read -r _ path; do
+  local commit path
+  while read -r commit path; do
     "${@:2}" "$1/$path" </dev/null || return
   done <"$manifest/modules"
 }
@@ -42,13 +44,40 @@ each_module() {
 # changes shows, while the test's own `git status` is as it would be anywhere.
 remember_state() {
   cp "$1/.git/index" "$1/.git/ours" && GIT_INDEX_FILE=.git/ours our_git -C "$1" add --all 2>/dev/null
-  return 0
+  keep_untracked "$1"
 }
+
+# remember_index DIR: git replaces the index and never writes into it, so a link keeps what it was.
+remember_index() { ln -f "$1/.git/index" "$1/.git/clean"; }
+
+# keep_untracked DIR: what our index lacks at this moment is never cleaned away.
+keep_untracked() {
+  local path special
+  while IFS= read -r -d '' path; do
+    for special in \\ '*' '?' '['; do path=${path//"$special"/\\$special}; done
+    echo "/$path"
+  done < <(GIT_INDEX_FILE=.git/ours our_git -C "$1" ls-files -z --others --directory --exclude-from=.git/info/exclude) >"$1/.git/kept"
+  cat "$1/.git/kept" >>"$1/.git/info/exclude"
+}
+
+# drop_ignored DIR: removes what tests made and git ignores.
+drop_ignored() {
+  local keep=() pattern
+  choose_index "$1"
+  while IFS= read -r pattern; do keep+=(-e "$pattern"); done <"$1/.git/info/exclude" &&
+    GIT_INDEX_FILE=$REPLY our_git -C "$1" clean -qffdx "${keep[@]}"
+}
+
+choose_index() { if [[ -f $1/.git/ours ]]; then REPLY=.git/ours; else REPLY=.git/clean; fi; }
 
 # restore_module DIR: appends what was changed to the job's patch, and undoes it.
 restore_module() {
-  local index=.git/index changed
-  [[ ! -f $1/.git/ours ]] || index=.git/ours
+  local index changed
+  # A test may also have staged, committed or checked out.
+  [[ $1/.git/index -ef $1/.git/clean ]] || ln -f "$1/.git/clean" "$1/.git/index" || return
+  first_line "$1/.git/HEAD"
+  [[ $REPLY == "$commit" ]] || echo "$commit" >"$1/.git/HEAD" || return
+  choose_index "$1" && index=$REPLY
   changed=$(GIT_INDEX_FILE=$index our_git -C "$1" ls-files --modified --others --exclude-standard) || return
   [[ -n $changed ]] || return 0
   (

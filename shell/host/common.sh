@@ -51,16 +51,18 @@ held() {
 claim() {
   local pid='' born='' status=1
   set -C
-  if { echo "$2" >"$1"; } 2>/dev/null; then
+  if { : >"$1"; } 2>/dev/null; then
     status=0
   elif [[ -f $1 ]]; then
-    # An empty lock is being written, or was cut off by a full disk.
+    # An empty lock is being written, or was cut off by a power cut.
     [[ -s $1 ]] || sleep 1
     if { read -r pid born _ || :; } 2>/dev/null <"$1" && ! alive "$pid" "$born" && { : >"$1.was-$pid-$born"; } 2>/dev/null; then
-      echo "$2" >|"$1" && status=0
+      status=0
     fi
   fi
   set +C
+  # On a full disk a lock can be made and not written. It must not stay.
+  ((status)) || echo "$2" >"$1" || { rm -f "$1" && status=1; }
   return $status
 }
 
@@ -107,5 +109,6 @@ disk_full() {
   return 1
 }
 
-# our_git ARGS: git without the user's hooks, filters, line endings and ignore files.
-our_git() { HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_NOSYSTEM=1 git -c gc.auto=0 "$@"; }
+# our_git ARGS: git without the user's hooks, filters, line endings and ignore files. If a test has
+# removed .git, it does not find a repository of the user's further up.
+our_git() { HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_CEILING_DIRECTORIES=$root git -c gc.auto=0 "$@"; }

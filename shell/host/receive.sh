@@ -26,7 +26,8 @@ case $5 in
   pack)
     [[ -f $project/objects.git/HEAD ]] || our_git init -q --bare --template= ${6:+"--object-format=$6"} "$project/objects.git"
     our_git -C "$project/objects.git" index-pack --stdin --fix-thin >/dev/null
-    [[ -n $7 && ! -d $project/manifests/$7 ]] || exit 0
+    [[ -n $7 && ! -s $project/manifests/$7/modules ]] || exit 0
+    rm -rf "$project/manifests/$7"
     mkdir "$arriving"
     printf %s "$8" >"$arriving/modules"
     printf %s "$9" >"$arriving/tags"

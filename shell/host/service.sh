@@ -6,20 +6,16 @@
 . "${0%/*}/common.sh"
 . "$bin/processes.sh"
 . "$bin/guard.sh"
+. "$bin/checkout.sh"
 
 job=$1 copy=$2 seat=$3 slot_dir=$4 scratch=$4 id=service
 open_job || exit 1
 
 if suite_step "$copy" slot_setup "$SG_SLOT_SETUP"; then
   # What the services keep in the tree is theirs, and must not be undone after each attempt.
-  index=.git/index
-  [[ ! -f $copy/.git/ours ]] || index=.git/ours
-  while IFS= read -r -d '' path; do
-    echo "/$path"
-  done < <(GIT_INDEX_FILE=$index our_git -C "$copy" ls-files -z --others --directory --exclude-standard) >"$job/kept"
-  cat "$job/kept" >>"$copy/.git/info/exclude"
-  cp "$copy/$index" "$copy/.git/ours.new" && mv "$copy/.git/ours.new" "$copy/.git/ours" &&
-    GIT_INDEX_FILE=.git/ours our_git -C "$copy" add --update
+  [[ -f $copy/.git/ours ]] || cp "$copy/.git/index" "$copy/.git/ours"
+  GIT_INDEX_FILE=.git/ours our_git -C "$copy" add --update
+  keep_untracked "$copy"
   : >"$job/ready"
   until [[ -e $job/stop ]] || ! held "$run/keeper"; do nap; done
   # By now the id of the setup's group may be a stranger's.
