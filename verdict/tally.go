@@ -139,7 +139,8 @@ func names(list []string) string {
 // because ends a sentence with a trouble's reason and the first line of its message.
 func because(trouble artifacts.Trouble) string {
 	first, _, _ := strings.Cut(trouble.Message, "\n")
-	if first == "" {
+	// A setup's message is the installer's log, whose first line says nothing of the cause.
+	if first == "" || trouble.Reason == artifacts.ReasonSetup {
 		return fmt.Sprintf(" (%s).", trouble.Reason)
 	}
 	return fmt.Sprintf(" (%s: %s).", trouble.Reason, first)

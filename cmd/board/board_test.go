@@ -129,3 +129,12 @@ func TestAPromptHasTheTerminalToItself(t *testing.T) {
 		}
 	})
 }
+
+func TestProgressSaysThatALongStartIsAnInstall(t *testing.T) {
+	now := time.Now()
+	state := State{Started: now.Add(-time.Minute)}
+	state.Snapshot.Hosts = []artifacts.HostState{{State: artifacts.HostConnecting}, {State: artifacts.HostPreparing}}
+	if got, want := progress(state, now), "shipping and setting up, 1m00s in"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

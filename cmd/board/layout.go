@@ -82,6 +82,8 @@ func progress(state State, now time.Time) string {
 	text := "starting"
 	if snapshot.FilesTotal > 0 {
 		text = fmt.Sprintf("%d/%d files", snapshot.FilesDone, snapshot.FilesTotal)
+	} else if slices.ContainsFunc(snapshot.Hosts, func(host artifacts.HostState) bool { return host.State == artifacts.HostPreparing }) {
+		text = "shipping and setting up"
 	}
 	text += ", " + Span(now.Sub(state.Started).Truncate(time.Second).Seconds()) + " in"
 	if snapshot.SecondsLeft >= 1 {

@@ -39,12 +39,13 @@ type textWriter struct {
 	TextOptions
 	limits limits
 	names  namer
+	run    string
 }
 
 // Text writes the verdict for a terminal or a mail from cron. The headline comes first, and again
 // last if findings that block have pushed it out of sight.
 func Text(w io.Writer, verdict artifacts.Verdict, options TextOptions) error {
-	t := &textWriter{TextOptions: options, limits: shortLimits, names: newNamer(verdict)}
+	t := &textWriter{TextOptions: options, limits: shortLimits, names: newNamer(verdict), run: verdict.Run}
 	if options.All {
 		t.limits = noLimits
 	}
@@ -114,6 +115,9 @@ func (t *textWriter) group(g group) {
 	}
 	t.hanging("    why: ", artifacts.Message(first.Why))
 	t.lines("    "+t.paint(faint, "|")+" ", excerpt(first.Message, t.limits.messageLines))
+	if len(first.Evidence) > 0 && strings.Count(artifacts.Message(first.Message), "\n") >= t.limits.messageLines {
+		t.hanging("    all of it: ", line("shardgate logs "+first.Evidence[0].Attempt+" --run "+t.run))
+	}
 	t.hanging(reproduce, artifacts.Plain(first.Reproduce))
 	t.lines("    suspect: ", capped(g.suspects(), t.limits.commits, describeCommit))
 }

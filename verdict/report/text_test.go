@@ -57,6 +57,16 @@ func TestOnlyOKReadsAsOK(t *testing.T) {
 	}
 }
 
+func TestAShortenedMessageSaysWhereTheRestIs(t *testing.T) {
+	for lines, want := range map[int]bool{shortLimits.messageLines: false, shortLimits.messageLines + 1: true} {
+		finding := artifacts.Finding{Reason: artifacts.ReasonSetup, Message: strings.Repeat("x\n", lines), Evidence: []artifacts.Observation{{Attempt: "a1"}}}
+		text := render(t, plainText, Run{Verdict: artifacts.Verdict{Run: "r7", Unmeasured: []artifacts.Finding{finding}}})
+		if strings.Contains(text, "all of it: shardgate logs a1 --run r7\n") != want {
+			t.Errorf("with %d lines:\n%s", lines, text)
+		}
+	}
+}
+
 func TestTextStaysReadableWithThousandsOfFindings(t *testing.T) {
 	verdict := artifacts.Verdict{Outcome: artifacts.OutcomeRegression, Unmeasured: lostFiles(500)}
 	for i := range 3000 {
