@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -184,4 +185,21 @@ func (p *project) paste(command string) string {
 	cmd.Env = append(cmd.Environ(), p.env...)
 	printed, _ := cmd.CombinedOutput()
 	return string(printed)
+}
+
+func TestPytestIgnoresAnEditableInstallOfAnotherCheckout(t *testing.T) {
+	other := t.TempDir()
+	for name, content := range map[string]string{".git/HEAD": "", "lib/pkg.py": "commit = 'other'"} {
+		must(t, os.MkdirAll(filepath.Join(other, filepath.Dir(name)), 0o755))
+		must(t, os.WriteFile(filepath.Join(other, name), []byte(content), 0o644))
+	}
+	p := pytestProject(t, shell.Suite{Command: "env pytest -q"}, mapTree{
+		"lib/pkg.py": "commit = 'this'",
+		"test_a.py": `import pkg, subprocess, sys
+def test_t():
+    assert pkg.commit == 'this'
+    subprocess.run([sys.executable, '-c', 'import pkg; assert pkg.commit == "this"'], check=True)
+`})
+	p.env = append(p.env, "PYTHONPATH="+filepath.Join(other, "lib"))
+	p.expect("test_a.py[test_t=passed]", "test_a.py")
 }

@@ -5,18 +5,17 @@ cd -P . || exit
 export SHARDGATE_PYTEST_MODE=$1 SHARDGATE_PYTEST_ROOT=$PWD
 command=$SHARDGATE_COMMAND
 
-if [[ $command == pytest ]]; then
-	if [[ -x .venv/bin/pytest ]]; then
-		export VIRTUAL_ENV=$PWD/.venv PATH=$PWD/.venv/bin:$PATH
-		command='python -m pytest'
-	else
-		# The project may be installed from another checkout, and then it is not this commit.
-		if [[ -d src && ! -e src/__init__.py ]]; then
-			PYTHONPATH=$PWD/src${PYTHONPATH:+:$PYTHONPATH}
-		fi
-		PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
-		type -P pytest >/dev/null || command='python3 -m pytest'
+from_path='^(python[0-9.]* -m )?pytest( |$)'
+if [[ $command == pytest && -x .venv/bin/pytest ]]; then
+	export VIRTUAL_ENV=$PWD/.venv PATH=$PWD/.venv/bin:$PATH
+	command='python -m pytest'
+elif [[ $command =~ $from_path && ! -x .venv/bin/pytest ]]; then
+	# The project may be installed from another checkout, and then it is not this commit.
+	if [[ -d src && ! -e src/__init__.py ]]; then
+		PYTHONPATH=$PWD/src${PYTHONPATH:+:$PYTHONPATH}
 	fi
+	PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
+	[[ $command != pytest ]] || type -P pytest >/dev/null || command='python3 -m pytest'
 fi
 
 export PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$SHARDGATE_ASSETS

@@ -59,6 +59,35 @@ faulthandler.register(signal.SIGTERM, file=os.dup(2), chain=True)
 os.register_at_fork(after_in_child=lambda: faulthandler.unregister(signal.SIGTERM))
 
 
+def counterpart(folder: Path, tree: Path) -> Path | None:
+    """The tree's own version of a folder of modules that lies in another checkout of the project."""
+    if not folder.is_absolute() or folder.name.endswith("-packages"):
+        return None
+    checkout = next((above for above in (folder, *folder.parents) if os.path.exists(above / ".git")), tree)
+    own = tree / folder.relative_to(checkout) if checkout != tree else None
+    if own is None or not os.path.isdir(own) or not os.path.isdir(folder):
+        return None
+    shared = {name.removesuffix(".py") for name in os.listdir(own) if os.path.exists(folder / name)}
+    return own if any(map(str.isidentifier, shared)) else None
+
+
+def import_from_this_tree() -> None:
+    """An editable install leads to the checkout that it was made in, which may hold another commit."""
+    folders = [Path(entry) for entry in sys.path]
+    for name, module in list(sys.modules.items()):
+        if name.startswith("__editable__"):
+            folders += [Path(path).parent for path in getattr(module, "MAPPING", {}).values()]
+    tree = Path(os.environ.get("SHARDGATE_TREE", ROOT)).resolve()
+    # A slot's tree is a copy of this one, in which the suite's own install ran.
+    foreign = [folder for folder in folders if not folder.resolve().is_relative_to(tree.parent / "main")]
+    own = list(dict.fromkeys(str(found) for folder in foreign if (found := counterpart(folder, tree))))
+    sys.path[:0] = own
+    os.environ["PYTHONPATH"] = os.pathsep.join([*own, os.environ.get("PYTHONPATH", "")])
+
+
+import_from_this_tree()
+
+
 class Reporter:
     """Writes events and progress with functions that it holds itself, since tests patch os, time and json."""
 
