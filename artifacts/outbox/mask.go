@@ -7,12 +7,16 @@ import (
 	"html"
 	"net/url"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 )
 
-// gap is what stands where a log or a message was shortened, perhaps in the middle of a secret.
+// gap is what stands where we shortened a log or a message, perhaps in the middle of a secret.
 const gap = "\n[…]\n"
+
+// gaps adds the marks with which runners shorten the values in a failed assertion.
+var gaps = []string{gap, "...", "…"}
 
 // shortestPiece is the least of a secret that is worth hiding when it is not whole.
 const shortestPiece = 6
@@ -56,9 +60,14 @@ func (m Mask) String(text string) string {
 		text = strings.ReplaceAll(text, form, stars(len(form)))
 	}
 	for _, form := range m.forms {
-		for n := len(form) - 1; n >= shortestPiece && strings.Contains(text, gap); n-- {
-			text = strings.ReplaceAll(text, form[:n]+gap, stars(n)+gap)
-			text = strings.ReplaceAll(text, gap+form[len(form)-n:], gap+stars(n))
+		longest := sort.Search(len(form), func(n int) bool {
+			return !strings.Contains(text, form[:n]) && !strings.Contains(text, form[len(form)-n:])
+		})
+		for n := longest - 1; n >= shortestPiece; n-- {
+			for _, gap := range gaps {
+				text = strings.ReplaceAll(text, form[:n]+gap, stars(n)+gap)
+				text = strings.ReplaceAll(text, gap+form[len(form)-n:], gap+stars(n))
+			}
 		}
 	}
 	return text

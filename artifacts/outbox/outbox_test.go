@@ -59,7 +59,7 @@ func TestMask(t *testing.T) {
 	mask := NewMask(map[string]string{"A": secret, "KEY": "-----\nhunter2-line\n", "EMPTY": ""})
 	for _, text := range []string{
 		"a " + secret + " b", `hunter2 <\"&> hunter2`, `hunter2 \u003c\"\u0026\u003e hunter2`, "hunter2+%3C%22%26%3E+hunter2",
-		"> hunter2-line", "log hunter2 <" + gap + "&> hunter2 log",
+		"> hunter2-line", "log hunter2 <" + gap + "&> hunter2 log", "assert 'hunter2...> hunter2' == ''", "expected 'hunter2 …' to be",
 	} {
 		if got := mask.String(text); strings.Contains(got, "hunter2") || len(got) != len(text) {
 			t.Errorf("%q became %q", text, got)

@@ -166,6 +166,10 @@ func (s *session) jobPath(id string) string {
 // endings after which a runner's output means something.
 func (w *Worker) endingFault(end ending, log []byte) error {
 	logEnd := string(log[max(0, len(log)-4*artifacts.MaxMessage):])
+	if len(logEnd) < len(log) {
+		// By this mark the mask finds a secret that was cut.
+		logEnd = "…" + logEnd
+	}
 	switch end.how {
 	case "setup":
 		return w.fault(artifacts.FaultSetup, logEnd, "")
