@@ -3,6 +3,7 @@ package pool_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,8 +18,8 @@ func TestDepsAndSetupRunOnlyWhenTheyMust(t *testing.T) {
 			p := newProject(t, 2)
 			suite := p.suite()
 			suite.Dir, suite.Setup = "a [b]", setup
-			suite.Deps = shell.Deps{Install: `echo install >>"$OUT/steps"; test ! -e vendor; mkdir vendor; cp lock vendor/`, Inputs: []string{"lock"}, Paths: []string{"vendor"}}
-			test := "cmp lock vendor/lock && test ! -e ignored && touch ignored"
+			suite.Deps = shell.Deps{Install: `echo install >>"$OUT/steps"; test ! -e vendor; mkdir vendor x.egg-info; cp lock vendor/; cp lock x.egg-info/`, Inputs: []string{"lock"}, Paths: []string{"vendor"}}
+			test := "cmp lock vendor/lock && cmp lock x.egg-info/lock && test ! -e ignored && touch ignored"
 			if setup != "" {
 				test += " && cmp ../version made && cmp made vendor/made"
 			}
@@ -208,5 +209,40 @@ func TestAnAttemptsNameUsedTwiceGetsNoOldResult(t *testing.T) {
 	p.runs--
 	if m := p.start().sweep(p.commit("a.t", "false"), "a.t")["a.t"]; !m.Failing() {
 		t.Errorf("got %+v", m)
+	}
+}
+
+func TestAnOldCommitKeepsASubmoduleThatHasSinceGone(t *testing.T) {
+	for _, change := range []string{"rm -q lib", "mv lib other"} {
+		t.Run(change, func(t *testing.T) {
+			p := newProject(t, 1)
+			library := *p
+			library.dir = t.TempDir()
+			library.git("init", "-q")
+			library.commit("version", "1")
+			p.git("submodule", "add", "-q", library.dir, "lib")
+			old := p.commit("a.t", "grep 1 lib/version")
+			p.git(strings.Fields(change)...)
+			p.commit()
+			p.start().passes(old, "a.t")
+
+			must(t, os.RemoveAll(filepath.Join(p.dir, ".git/modules")))
+			if m := p.start().sweep(old, "a.t")["a.t"]; m.gaveUp == nil || !strings.Contains(m.gaveUp.Message, "submodule lib") {
+				t.Errorf("in a clone without it: %+v", m)
+			}
+		})
+	}
+}
+
+func TestAnInstallThatMakesMoreThanItsPathsRunsForEachCommit(t *testing.T) {
+	p := newProject(t, 1)
+	p.suite().Deps = shell.Deps{Install: "mkdir vendor; touch vendor/x; cp version made", Inputs: []string{"lock"}, Paths: []string{"vendor"}}
+	for _, version := range []string{"1", "2"} {
+		s := p.start()
+		s.passes(p.commit(".gitignore", "made", "lock", "1", "version", version, "a.t", "cmp version made"), "a.t")
+		s.close()
+		if !slices.ContainsFunc(s.events, func(e artifacts.Event) bool { return e.Warning && strings.Contains(e.Text, "also made made") }) {
+			t.Errorf("no warning in %+v", s.events)
+		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -23,6 +24,9 @@ type Repo struct {
 	Root string
 	// GitDir is shared by all its working trees.
 	GitDir string
+
+	// env is set for a repository without a working tree.
+	env []string
 
 	trees     sync.Map
 	manifests sync.Map
@@ -87,7 +91,7 @@ func (r *Repo) run(ctx context.Context, c call) error {
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.Root, c.stdin, c.stdout, &stderr
 	// Without optional locks, even `git status` leaves the index alone. Replace refs would make
 	// the controller see another history than the hosts.
-	cmd.Env = append(append(os.Environ(), "GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1"), c.env...)
+	cmd.Env = slices.Concat(os.Environ(), []string{"GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1"}, r.env, c.env)
 	err := cmd.Run()
 	switch {
 	case err == nil:

@@ -46,6 +46,9 @@ func (r *Repo) Manifest(ctx context.Context, commit string) (*Manifest, error) {
 		if err != nil {
 			return nil, err
 		}
+		if tree.incomplete != nil {
+			return nil, tree.incomplete
+		}
 		m := &Manifest{tree: tree}
 		if m.tags, err = r.tagsOf(ctx, commit); err != nil {
 			return nil, err

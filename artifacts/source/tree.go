@@ -21,6 +21,8 @@ type Tree struct {
 	files   []string
 	blobs   map[string]blob
 	modules []module
+	// incomplete says why hosts cannot be given this commit, if they cannot.
+	incomplete error
 }
 
 type blob struct {
@@ -58,13 +60,21 @@ func (t *Tree) add(ctx context.Context, m module) error {
 			t.blobs[full] = blob{m.repo, id}
 			continue
 		}
-		// A submodule that the user has not checked out stays empty on the hosts too.
 		sub, ok := m.repo.submodule(ctx, name)
 		if !ok {
-			continue
+			// A submodule that the user has not checked out stays empty on the hosts too. One that has
+			// since been moved or removed must not, or its tests would seem to have always failed.
+			if entry, _ := m.repo.Git(ctx, "ls-files", "--stage", "--", ":(literal)"+name); m.repo.env == nil && strings.HasPrefix(entry, submoduleMode) {
+				continue
+			}
+			if sub, ok = m.repo.formerSubmodule(ctx, m.commit, name); !ok {
+				t.incomplete = fmt.Errorf("this clone has never had the submodule %s, which %.10s needs\n"+
+					"hint: check that commit out once, and run `git submodule update --init --recursive`", full, t.modules[0].commit)
+				continue
+			}
 		}
 		if _, err := sub.Resolve(ctx, id); err != nil {
-			return fmt.Errorf("submodule %s lacks commit %s, which %.10s needs\nhint: git -C %s fetch origin %s", full, id, m.commit, full, id)
+			return fmt.Errorf("submodule %s lacks commit %s, which %.10s needs\nhint: git -C %s fetch origin %s", full, id, m.commit, sub.Root, id)
 		}
 		if err := t.add(ctx, module{repo: sub, path: full, commit: id}); err != nil {
 			return err
@@ -78,6 +88,22 @@ func (r *Repo) submodule(ctx context.Context, name string) (*Repo, bool) {
 	dir := filepath.Join(r.Root, name)
 	sub, err := Open(ctx, dir)
 	return sub, err == nil && sub.Root == dir
+}
+
+// formerSubmodule opens what git keeps of a commit's submodule after its folder has gone.
+func (r *Repo) formerSubmodule(ctx context.Context, commit, folder string) (*Repo, bool) {
+	out, _ := r.Git(ctx, "config", "-z", "--blob", commit+":.gitmodules", "--get-regexp", `^submodule\..*\.path$`)
+	for _, entry := range splitNUL(out) {
+		if key, ok := strings.CutSuffix(entry, ".path\n"+folder); ok {
+			dir, err := r.Git(ctx, "rev-parse", "--path-format=absolute", "--git-path", "modules/"+strings.TrimPrefix(key, "submodule."))
+			sub := &Repo{Root: dir, GitDir: dir, env: []string{"GIT_DIR=" + dir, "GIT_WORK_TREE=" + dir}}
+			if err == nil {
+				_, err = sub.Git(ctx, "rev-parse", "--git-dir")
+			}
+			return sub, err == nil
+		}
+	}
+	return nil, false
 }
 
 // Files lists the paths, sorted. The caller must not change the list.

@@ -125,6 +125,10 @@ func treeSettings(project string, suite Suite, manifest *source.Manifest, files 
 	for _, pattern := range suite.Deps.Paths {
 		patterns = append(patterns, path.Join("/", strings.NewReplacer("[", `\[`, "*", `\*`, "?", `\?`).Replace(suite.Dir), pattern))
 	}
+	if patterns != nil {
+		// Installers leave these beside the source, and they hold none of it.
+		patterns = append(patterns, "*.egg-info/", "**/.husky/_/")
+	}
 	privateHome := ""
 	if suite.PrivateHome {
 		privateHome = "1"

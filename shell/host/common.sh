@@ -49,13 +49,13 @@ held() {
 # claim FILE OWNER: takes a lock for the process OWNER, "PID BIRTH". The lock of a dead process goes
 # to the one taker that first creates a marker named after it.
 claim() {
-  local pid='' born='' status=1
+  local pid='' born='' status=1 waited=0
   set -C
   if { : >"$1"; } 2>/dev/null; then
     status=0
   elif [[ -f $1 ]]; then
     # An empty lock is being written, or was cut off by a power cut.
-    [[ -s $1 ]] || sleep 1
+    while [[ -f $1 && ! -s $1 ]] && ((++waited < 50)); do sleep 0.02; done
     if { read -r pid born _ || :; } 2>/dev/null <"$1" && ! alive "$pid" "$born" && { : >"$1.was-$pid-$born"; } 2>/dev/null; then
       status=0
     fi

@@ -39,6 +39,7 @@ deps_intact() {
 
 build_tree() {
   local patterns=() pattern excludes=() install=
+  local lasts=$SG_DEPS
   read_deps_patterns
   take_tokens "$root/installs" 4 1 86400 || return
   if deps_intact; then
@@ -52,15 +53,27 @@ build_tree() {
   # The suite may be newer than this commit.
   [[ -d $tree/main/$SG_DIR ]] || { : >"$tree/deps.paths" && return; }
   [[ -z $install ]] || build_step deps.install "$install" || return
+  [[ -z $install ]] || installs_only_deps || lasts=once
   [[ -z $SG_SETUP ]] || build_step setup "$SG_SETUP" || return
 
   for pattern in ${patterns[@]+"${patterns[@]}"}; do excludes+=(-x "$pattern"); done
   if ((${#excludes[@]})); then
     our_git -C "$tree/main" ls-files -z --others --ignored --directory "${excludes[@]}"
   fi >"$tree/deps.paths" || return
-  [[ -z $install ]] || echo "$SG_DEPS $$$RANDOM" >"$tree/deps"
+  [[ -z $install ]] || echo "$lasts $$$RANDOM" >"$tree/deps"
   # If nothing was made outside deps.paths, slots can follow by git alone.
   if [[ -n $SG_SETUP ]] || ! each_module "$tree/main" is_pristine; then echo built; fi >"$tree/built"
+}
+
+# installs_only_deps: what else it made would be missing from a commit for which it was skipped.
+installs_only_deps() {
+  local extra
+  [[ -n $SG_DEPS_PATHS ]] || return 0
+  extra=$(our_git -C "$tree/main" ls-files --others --directory --no-empty-directory --exclude-from=.git/info/exclude)
+  [[ -n $extra ]] || return 0
+  extra=${extra%%$'\n'*}
+  say "warning deps.install also made ${extra:0:200}, so it is run anew for each commit. Make that in setup, or add it to deps.paths if deps.inputs alone decide it"
+  return 1
 }
 
 is_pristine() { [[ -z $(our_git -C "$1" ls-files --modified --others --directory --exclude-from=.git/info/exclude) ]]; }
