@@ -26,6 +26,9 @@ linters:
           deny: [{pkg: shardgate/scripts}, {pkg: k8s.io/}]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # The registry of runners fixes its constructors' signature.
+      - {path: shell/runner/, linters: [unparam], text: 'new\w+ - result 1'}
 formatters:
   enable: [gofmt]
 issues:

@@ -13,6 +13,10 @@ const MaxMessage = 4096
 // Plain makes text from a host safe to show: valid UTF-8 with no terminal escapes, and no control
 // characters but line feeds and tabs.
 func Plain(text string) string {
+	// Nearly every test's name is plain already, and there may be a million of them.
+	if !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return text
+	}
 	return strings.Map(func(r rune) rune {
 		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
 			return -1
@@ -23,8 +27,10 @@ func Plain(text string) string {
 
 // PlainLine is Plain for a name, which must stay on one line.
 func PlainLine(text string) string {
-	return strings.NewReplacer("\n", `\n`, "\t", " ").Replace(Plain(text))
+	return oneLine.Replace(Plain(text))
 }
+
+var oneLine = strings.NewReplacer("\n", `\n`, "\t", " ")
 
 // Message is Plain, cut to MaxMessage bytes by dropping its middle.
 func Message(text string) string {

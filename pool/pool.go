@@ -174,7 +174,7 @@ func (p *Pool) launch(launch sched.Launch) {
 		defer stop()
 		outcome := j.site.Run(ctx, worker.Job{
 			Attempt: launch.Attempt, Reattach: launch.Reattach, Timeout: launch.Timeout, Memory: launch.Memory, Hungry: launch.Hungry,
-			MachineSlots: launch.MachineSlots, Exclusive: launch.Exclusive, Yield: j.yield,
+			MachineSlots: launch.MachineSlots, Exclusive: launch.Exclusive, Yield: j.yield, Expected: time.Duration(launch.Seconds * float64(time.Second)),
 			Watch: func(progress worker.Progress) { p.watch(id, progress) },
 		})
 		p.tell(func(s *sched.Scheduler, now time.Time) {

@@ -246,3 +246,23 @@ func TestAnInstallThatMakesMoreThanItsPathsRunsForEachCommit(t *testing.T) {
 		}
 	}
 }
+
+func TestSuitesThatAreSetUpAlikeShareTheInstall(t *testing.T) {
+	p := newProject(t, 2)
+	p.suite().Deps.Install = `echo install >>"$OUT/steps"`
+	other := *p.suite()
+	other.Name, other.Command = "other", "! bash {file}"
+	p.options.Suites = append(p.options.Suites, other)
+	commit := p.commit("a.t", "true", "b.t", "false")
+	s := p.start()
+	s.Submit(artifacts.Request{Key: "other", Purpose: artifacts.PurposeSweep, Suite: "other", Commit: commit, Files: []string{"b.t"}})
+	s.submit(commit, "a.t")
+	for file, m := range s.await(2) {
+		if m.Failing() || len(m.Tests) != 1 {
+			t.Errorf("%s: %+v", file, m)
+		}
+	}
+	if p.trace("steps") != "install" {
+		t.Errorf("steps: %q", p.trace("steps"))
+	}
+}

@@ -12,8 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
+	"github.com/BurntSushi/toml"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -23,6 +22,8 @@ import (
 const (
 	maxFileBytes = 1 << 20
 	maxProblems  = 10
+	// maxStatementBytes bounds the search for the end of a list or a text that is never closed.
+	maxStatementBytes = 128 << 10
 )
 
 // file is one TOML file as a tree, and what is wrong with it.
@@ -37,17 +38,6 @@ type file struct {
 type problem struct {
 	line int
 	err  error
-}
-
-// node is a table, an array or a single value, as written.
-type node struct {
-	kind unstable.Kind
-	line int
-	// key is its name in the table above.
-	key  string
-	text string
-	// items are an array's elements or a table's entries, in the order written.
-	items []*node
 }
 
 // place is where something was written.
@@ -91,12 +81,13 @@ func (f *file) err() error {
 
 var (
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	quotedValue  = regexp.MustCompile(`(?s)^(expected value|[Ii]nvalid [a-z]+)(?: but found|:)? ".*`)
 	notifyHeader = regexp.MustCompile(`(?mi)^[ \t]*\[\[?[ \t]*notify[ \t]*\]`)
 )
 
 // open reads a file. The empty path is an empty file.
 func open(path string) *file {
-	f := &file{path: path, root: &node{kind: unstable.Table}}
+	f := &file{path: path, root: &node{kind: kindTable}}
 	if path == "" {
 		return f
 	}
@@ -105,14 +96,18 @@ func open(path string) *file {
 		f.report(0, err.Error(), "check the path; `shardgate init` writes a config")
 		return f
 	}
-	f.root.parse(text)
-	if err := toml.Unmarshal(text, new(map[string]any)); err != nil {
+	stoppedAt := f.root.parse(string(text))
+	err = toml.Unmarshal(text, new(map[string]any))
+	if err == nil && stoppedAt > 0 {
+		f.report(stoppedAt, "this value is longer than 128 KiB", "use patterns in place of a long list, and keep a long script in a file")
+		f.broken = true
+	} else if err != nil {
 		f.reportSyntax(text, err)
 		f.broken = true
 		// The failure can still be notified if the [[notify]] tables are whole.
 		if at := notifyHeader.FindIndex(text); at != nil {
 			f.root.items = slices.DeleteFunc(f.root.items, func(n *node) bool { return fold(n.key) == "notify" })
-			f.root.parse(text[at[0]:])
+			f.root.parse(string(text[at[0]:]))
 		}
 	}
 	return f
@@ -136,14 +131,13 @@ func readText(path string) ([]byte, error) {
 
 // reportSyntax never quotes the line, which may hold a secret address.
 func (f *file) reportSyntax(text []byte, err error) {
-	number, line := 0, ""
-	if failure, ok := errors.AsType[*toml.DecodeError](err); ok {
-		number, _ = failure.Position()
+	number, line, message := 0, "", "it is not TOML"
+	if failure, ok := errors.AsType[toml.ParseError](err); ok {
+		number, message = failure.Position.Line, quotedValue.ReplaceAllString(failure.Message, "$1")
 		if lines := bytes.Split(text, []byte("\n")); number >= 1 && number <= len(lines) {
 			line = string(lines[number-1])
 		}
 	}
-	message := strings.TrimPrefix(err.Error(), "toml: ")
 	f.report(number, message, syntaxHint(line, message))
 }
 
@@ -168,80 +162,4 @@ func syntaxHint(line, message string) string {
 		return "a comment begins with #"
 	}
 	return `TOML has one key = value on a line, with text in quotes: timeout = "10m", tags = ["a", "b"]`
-}
-
-// parse adds a document to a table, as far as it is TOML.
-func (root *node) parse(text []byte) {
-	var parser unstable.Parser
-	parser.Reset(text)
-	builder, current := builder{text: text, line: 1}, root
-	for parser.NextExpression() {
-		expression := parser.Expression()
-		if expression.Kind == unstable.KeyValue {
-			builder.assign(current, expression)
-			continue
-		}
-		current = builder.descend(root, expression.Key())
-		if expression.Kind == unstable.ArrayTable {
-			element := &node{kind: unstable.Table, line: builder.line}
-			current.kind, current.items = unstable.Array, append(current.items, element)
-			current = element
-		}
-	}
-}
-
-// builder counts lines as it passes through the text.
-type builder struct {
-	text         []byte
-	offset, line int
-}
-
-func (b *builder) reach(at *unstable.Node) int {
-	if offset := int(at.Raw.Offset); offset > b.offset {
-		b.line += bytes.Count(b.text[b.offset:offset], []byte("\n"))
-		b.offset = offset
-	}
-	return b.line
-}
-
-// descend follows a dotted key, and makes the tables that are missing.
-func (b *builder) descend(at *node, keys unstable.Iterator) *node {
-	for keys.Next() {
-		if at.kind == unstable.Array && len(at.items) > 0 {
-			at = at.items[len(at.items)-1]
-		}
-		key, line := string(keys.Node().Data), b.reach(keys.Node())
-		// A step on the way, as in [Host.kube], may be spelt another way than its table was.
-		index := slices.IndexFunc(at.items, func(item *node) bool { return item.key == key || !keys.IsLast() && fold(item.key) == fold(key) })
-		if index < 0 {
-			index = len(at.items)
-			at.items = append(at.items, &node{kind: unstable.Table, line: line, key: key})
-		}
-		at = at.items[index]
-	}
-	return at
-}
-
-func (b *builder) assign(table *node, pair *unstable.Node) {
-	b.fill(b.descend(table, pair.Key()), pair.Value())
-}
-
-func (b *builder) fill(into *node, value *unstable.Node) {
-	children := value.Children()
-	switch value.Kind {
-	case unstable.InlineTable:
-		into.kind = unstable.Table
-		for children.Next() {
-			b.assign(into, children.Node())
-		}
-	case unstable.Array:
-		into.kind = unstable.Array
-		for children.Next() {
-			element := &node{line: b.reach(children.Node())}
-			b.fill(element, children.Node())
-			into.items = append(into.items, element)
-		}
-	default:
-		into.kind, into.text = value.Kind, string(value.Data)
-	}
 }

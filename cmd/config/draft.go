@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pelletier/go-toml/v2"
+	"github.com/BurntSushi/toml"
 
 	"shardgate/shell"
 )
@@ -17,9 +17,9 @@ type draftSuite struct {
 	Command string            `toml:"command,omitempty"`
 	Include []string          `toml:"include,omitempty"`
 	Exclude []string          `toml:"exclude,omitempty"`
-	Deps    draftDeps         `toml:"deps,omitempty,inline"`
+	Deps    draftDeps         `toml:"deps,omitempty"`
 	Setup   string            `toml:"setup,omitempty"`
-	Env     map[string]string `toml:"env,omitempty,inline"`
+	Env     map[string]string `toml:"env,omitempty"`
 }
 
 type draftDeps struct {
@@ -38,8 +38,8 @@ type draftHost struct {
 const noHostsYet = `
 # With no hosts, tests run on this machine. To spread them:
 # [[host]]
-# name = 'ci-1'
-# ssh = 'ci@ci-1.example.com'   # or an alias of ~/.ssh/config
+# name = "ci-1"
+# ssh = "ci@ci-1.example.com"   # or an alias of ~/.ssh/config
 `
 
 // Draft writes a first config for detected suites, and for hosts that are aliases, addresses or "local".
@@ -80,9 +80,12 @@ func Draft(suites []shell.Suite, targets, via []string) (string, error) {
 		}
 		draft.Hosts = append(draft.Hosts, host)
 	}
-	text, err := toml.Marshal(draft)
+	var text strings.Builder
+	encoder := toml.NewEncoder(&text)
+	encoder.Indent = ""
+	err := encoder.Encode(draft)
 	if len(targets) == 0 {
-		text = append(text, noHostsYet...)
+		text.WriteString(noHostsYet)
 	}
-	return string(text), err
+	return text.String(), err
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pelletier/go-toml/v2/unstable"
-
 	"shardgate/shell"
 	"shardgate/shell/runner"
 )
@@ -145,7 +143,7 @@ func readEnv(t table) map[string]string {
 	if from == nil {
 		return nil
 	}
-	if from.kind != unstable.Table {
+	if from.kind != kindTable {
 		t.fail("env", "env must be a table", `write env = { NAME = "value" }`)
 		return nil
 	}

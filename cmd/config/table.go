@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
-	"github.com/pelletier/go-toml/v2/unstable"
 )
 
 // schema lists the keys of each table. The top of the file has the empty name.
@@ -92,7 +91,7 @@ func keyHint(table string, entry *node) string {
 	if len(homes) > 0 {
 		return "it belongs " + strings.Join(homes, ", or ")
 	}
-	if _, near := nearest(entry.key, schema[table]); !near && entry.kind == unstable.Table && (table == "host" || table == "suite") {
+	if _, near := nearest(entry.key, schema[table]); !near && entry.kind == kindTable && (table == "host" || table == "suite") {
 		return fmt.Sprintf("write %s, and name = %q below it", header(table), entry.key)
 	}
 	return Suggest(entry.key, schema[table])
@@ -140,7 +139,7 @@ func (t table) tables(key string) []table {
 	name := strings.TrimPrefix(t.name+"."+key, ".")
 	var tables []table
 	for _, element := range t.elements(key) {
-		if element.kind != unstable.Table {
+		if element.kind != kindTable {
 			t.file.report(element.line, key+" must be a table",
 				fmt.Sprintf("write %s, and below it its keys: %s", header(name), strings.Join(schema[name], ", ")))
 			continue
@@ -167,7 +166,7 @@ func (t table) elements(key string) []*node {
 	switch value := t.values[key]; {
 	case value == nil:
 		return nil
-	case value.kind == unstable.Array:
+	case value.kind == kindArray:
 		return value.items
 	default:
 		return []*node{value}

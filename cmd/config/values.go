@@ -14,12 +14,11 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/dustin/go-humanize"
-	"github.com/pelletier/go-toml/v2/unstable"
 )
 
 // scalar is any single value as written, so that 8 and "8" are the same.
 func (t table) scalar(key string, value *node) string {
-	if value.kind == unstable.Table || value.kind == unstable.Array {
+	if value.kind == kindTable || value.kind == kindArray {
 		t.file.report(value.line, key+" must be a single value, not a list or a table", fmt.Sprintf(`write %s = "…"`, key))
 	}
 	return value.text
@@ -70,9 +69,6 @@ func convertEach(t table, key string, parse func(string) (string, error)) []stri
 
 func convertNode[T any](t table, key string, from *node, parse func(string) (T, error)) T {
 	text := strings.TrimSpace(t.scalar(key, from))
-	if from.kind == unstable.Integer || from.kind == unstable.Float {
-		text = strings.ReplaceAll(text, "_", "")
-	}
 	value, err := parse(text)
 	if err != nil {
 		t.file.report(from.line, fmt.Sprintf("%s cannot be %q", key, text), err.Error())

@@ -14,7 +14,9 @@ type request struct {
 	submitted, withdrawn bool
 	// answered is for a request that is not a sweep; a sweep's files are settled one by one.
 	answered bool
-	settled  map[string]bool
+	// total counts a sweep's files, with those that an earlier controller settled.
+	total   int
+	settled map[string]bool
 	// holder is the attempt that is to measure a file, if one is running.
 	holder map[string]*run
 	// budgets is what has been spent on a file, or under "" on a request that is not a sweep.
@@ -94,7 +96,9 @@ func (s *Scheduler) Submit(req artifacts.Request, now time.Time) {
 	template := batch{request: r, parent: req.Parent, why: req.Why, host: req.Host, avoid: req.Avoid, force: req.Force, shard: req.Shard}
 	if r.sweep() {
 		template.whole, template.urgent = req.Shard != "", req.Shard != ""
-		s.enqueue(template, slices.DeleteFunc(slices.Clone(req.Files), func(path string) bool { return r.settled[path] || r.holder[path] != nil }))
+		files := slices.DeleteFunc(slices.Clone(req.Files), func(path string) bool { return r.settled[path] })
+		r.total = len(r.settled) + len(files)
+		s.enqueue(template, slices.DeleteFunc(files, func(path string) bool { return r.holder[path] != nil }))
 	} else if !r.answered && r.holder[""] == nil {
 		s.enqueueWhole(template)
 	}

@@ -19,7 +19,7 @@ func (s *Scheduler) Snapshot(now time.Time) artifacts.Snapshot {
 		switch {
 		case !r.submitted || r.withdrawn || r.answered || r.Purpose == artifacts.PurposeList:
 		case r.sweep():
-			snapshot.FilesDone, snapshot.FilesTotal = snapshot.FilesDone+len(r.settled), snapshot.FilesTotal+len(r.Files)
+			snapshot.FilesDone, snapshot.FilesTotal = snapshot.FilesDone+len(r.settled), snapshot.FilesTotal+r.total
 		default:
 			snapshot.Rechecks++
 		}

@@ -102,6 +102,9 @@ var toolchains = map[string]string{"go": "go", "pytest": "pytest", "bun": "bun",
 // tools names the programs that a host must have before anything is installed for the suite.
 func (s Suite) tools() []string {
 	var tools []string
+	if s.Runner == "go" {
+		tools = []string{"awk", "fold", "tr"}
+	}
 	commands := []string{s.Deps.Install, s.Command}
 	if s.Deps.Install != "" || s.Setup != "" || s.Env["PATH"] != "" {
 		commands = commands[:1]

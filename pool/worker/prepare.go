@@ -27,6 +27,12 @@ type preparation struct {
 	settings []string
 }
 
+// groundwork names all that is done before a suite's runner starts. Suites that agree in it, as the
+// members of a workspace do, share their trees and so their installs.
+func (s Suite) groundwork() string {
+	return shell.Digest(s.Dir, s.Deps, s.Setup, s.SlotSetup, s.SlotTeardown, s.SetupTimeout, s.Env, s.Secrets)
+}
+
 // Prepare implements Site.
 func (w *Worker) Prepare(ctx context.Context, tree Tree) error {
 	_, err := w.prepared(ctx, tree)
@@ -36,11 +42,12 @@ func (w *Worker) Prepare(ctx context.Context, tree Tree) error {
 // prepared makes sure that the host's present keeper holds the tree, and returns the settings that
 // every job in that tree needs.
 func (w *Worker) prepared(ctx context.Context, tree Tree) ([]string, error) {
+	shared := [2]string{w.shared.Suites[tree.Suite].groundwork(), tree.Commit}
 	w.mu.Lock()
-	p := w.trees[tree]
+	p := w.trees[shared]
 	if p == nil {
 		p = &preparation{}
-		w.trees[tree] = p
+		w.trees[shared] = p
 	}
 	w.mu.Unlock()
 	p.Lock()
@@ -120,7 +127,7 @@ func treeSettings(project string, suite Suite, manifest *source.Manifest, files 
 		inputs = files.Digest(suite.Dir, suite.Deps.Inputs)
 	}
 	deps := shell.Digest(suite.Dir, suite.Deps, suite.Env, inputs)
-	key = shell.Digest(suite.Name, manifest.Name, deps, suite.Setup)
+	key = shell.Digest(suite.groundwork(), manifest.Name, deps)
 	var patterns []string
 	for _, pattern := range suite.Deps.Paths {
 		patterns = append(patterns, path.Join("/", strings.NewReplacer("[", `\[`, "*", `\*`, "?", `\?`).Replace(suite.Dir), pattern))
@@ -129,16 +136,11 @@ func treeSettings(project string, suite Suite, manifest *source.Manifest, files 
 		// Installers leave these beside the source, and they hold none of it.
 		patterns = append(patterns, "*.egg-info/", "**/.husky/_/")
 	}
-	privateHome := ""
-	if suite.PrivateHome {
-		privateHome = "1"
-	}
 	for name, value := range map[string]string{
 		"PROJECT": project, "MANIFEST": manifest.Name, "OBJECT_FORMAT": manifest.ObjectFormat(), "KEY": key,
-		"SUITE": shell.Digest(suite.Name)[:6], "DIR": suite.Dir, "ENV": suite.exports, "PRIVATE_HOME": privateHome,
+		"SUITE": suite.groundwork()[:8], "DIR": suite.Dir, "ENV": suite.exports,
 		"DEPS": deps, "DEPS_PATHS": strings.Join(patterns, "\n"), "INSTALL": suite.Deps.Install, "SETUP": suite.Setup,
 		"SLOT_SETUP": suite.SlotSetup, "SLOT_TEARDOWN": suite.SlotTeardown, "SETUP_TIMEOUT": seconds(suite.SetupTimeout),
-		"RUNNER": suite.Runner, "COMMAND": suite.Adapter.Command(),
 		"LOG_END": strconv.Itoa(runner.MaxLogEnd), "REPORTS": strconv.Itoa(runner.MaxReports),
 	} {
 		settings = append(settings, "SG_"+name+"="+value)

@@ -104,6 +104,8 @@ func attemptLaunch(kind string, job Job, suite Suite, settings []string) []strin
 	timeout, tokens := job.Timeout, 1
 	if a.Purpose == artifacts.PurposeList {
 		timeout = suite.SetupTimeout
+	} else if suite.Adapter.Traits().Blind {
+		timeout += min(time.Duration(len(a.Files)-1)*timeout, 3*job.Expected)
 	}
 	if job.Exclusive {
 		tokens = job.MachineSlots
@@ -118,6 +120,7 @@ func attemptLaunch(kind string, job Job, suite Suite, settings []string) []strin
 		files[i], _ = filepath.Rel(suite.Dir, file)
 	}
 	return launchLine(a.ID, kind, append(slices.Clip(settings),
+		"SG_RUNNER="+suite.Runner, "SG_COMMAND="+suite.Adapter.Command(), "SG_PRIVATE_HOME="+strconv.FormatBool(suite.PrivateHome),
 		"SG_TIMEOUT="+seconds(timeout), "SG_SLOT="+strconv.Itoa(a.Slot), "SG_PART="+a.Part, "SG_RECHECK="+recheck,
 		"SG_SLOTS="+strconv.Itoa(job.MachineSlots), "SG_TOKENS="+strconv.Itoa(tokens)), files)
 }

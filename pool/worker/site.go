@@ -55,7 +55,8 @@ type Job struct {
 	Attempt artifacts.Attempt
 	// Reattach says that an earlier controller launched it, so that it is only to be collected.
 	Reattach bool
-	Timeout  time.Duration
+	// Timeout is for one file, and Expected what all of them should take.
+	Timeout, Expected time.Duration
 	// Memory is what it is expected to need, or 0. Hungry says that it has been killed for memory.
 	Memory int64
 	Hungry bool

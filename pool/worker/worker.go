@@ -40,7 +40,7 @@ type Worker struct {
 	changed chan struct{}
 	// abandoned are jobs that were given up while the host was out of reach, and may still run.
 	abandoned []string
-	trees     map[Tree]*preparation
+	trees     map[[2]string]*preparation
 	closing   bool
 
 	shipping sync.Mutex
@@ -50,7 +50,7 @@ type Worker struct {
 func New(host Host, shared *Shared) *Worker {
 	return &Worker{
 		host: host, shared: shared, folder: shared.Run + "-" + shell.Digest(host.Name)[:6],
-		changed: make(chan struct{}), trees: map[Tree]*preparation{},
+		changed: make(chan struct{}), trees: map[[2]string]*preparation{},
 	}
 }
 

@@ -6,7 +6,8 @@
 # Both options stop at the last byte, but only -N, which old versions lack, reads in blocks.
 count=-n
 [ "${BASH_VERSINFO[0]}" -lt 5 ] || count=-N
-read -r size || exit
+# One that was started ahead must not outlast a link that froze. See spareLife.
+read -r -t 60 size || exit
 LC_ALL=C IFS="" read -r -d "" "$count" "$size" script || exit
 printf %s%s "$1" "$2" >&2
 printf %s%s "$1" "$2"

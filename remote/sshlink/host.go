@@ -57,7 +57,11 @@ type channel struct {
 	status int
 	// marker is what its bash prints before the script's output.
 	marker string
+	born   time.Time
 }
+
+// spareLife is well short of the minute after which a bash that has had no script ends by itself.
+const spareLife = 40 * time.Second
 
 var signalNumbers = map[string]int{"HUP": 1, "INT": 2, "QUIT": 3, "ILL": 4, "ABRT": 6, "FPE": 8, "KILL": 9, "SEGV": 11, "PIPE": 13, "ALRM": 14, "TERM": 15}
 
@@ -66,7 +70,7 @@ func (l *link) openChannel() (*channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &channel{Channel: opened, closed: make(chan struct{}), status: -1}
+	c := &channel{Channel: opened, closed: make(chan struct{}), status: -1, born: time.Now()}
 	go func() {
 		defer close(c.closed)
 		for request := range requests {
@@ -132,6 +136,11 @@ func (h *host) open(ctx context.Context) (*channel, error) {
 	for refusals := 1; ; refusals++ {
 		opening := h.take()
 		opened, err := await(ctx, opening)
+		if err == nil && time.Since(opened.born) > spareLife {
+			_ = opened.Close()
+			h.release(1)
+			continue
+		}
 		// A spare may have ended of old age. If the next has ended too, its reader tells why.
 		if err == nil && (refusals > 1 || !opened.isClosed()) {
 			h.release(0)

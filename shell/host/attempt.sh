@@ -35,9 +35,9 @@ attempt() {
 
 start_runner() {
   export SHARDGATE_ASSETS=${bin%/*}/assets SHARDGATE_COMMAND=$SG_COMMAND SHARDGATE_FILES=$job/files SHARDGATE_OUT=$job/out \
-    SHARDGATE_PROGRESS=$job/progress SHARDGATE_YIELD=$job/yield SHARDGATE_CACHE=$project/cache
+    SHARDGATE_PROGRESS=$job/progress SHARDGATE_YIELD=$job/yield SHARDGATE_CACHE=$tree/cache
   [[ -z $SG_PART ]] || export SHARDGATE_PART=$SG_PART
-  [[ -z $SG_PRIVATE_HOME ]] || move_home
+  [[ $SG_PRIVATE_HOME != true ]] || move_home
   in_suite "$copy" . "$SHARDGATE_ASSETS/$SG_RUNNER.sh" "$1"
 }
 

@@ -50,7 +50,7 @@ compact_project() {
   for name in "$1"/lfs/*; do
     [[ ! -f $name ]] || grep -qs "^${name##*/} " "$1"/manifests/*/lfs || rm -f "$name"
   done
-  find "$1/cache" "$1/objects.git/objects" -type f \( -path "*/cache/*" -mtime +14 -o -name 'tmp_*' -mtime +0 \) -exec rm -f {} + 2>/dev/null
+  find "$1/objects.git/objects" -type f -name 'tmp_*' -mtime +0 -exec rm -f {} + 2>/dev/null
   ((${#packs[@]} < 50)) || our_git -C "$1/objects.git" repack -qadk
 }
 

@@ -29,14 +29,16 @@ take_tokens() {
 }
 
 pack_outbox() {
-  local sizes parts=(log progress) part
-  for part in patch survivors; do [[ ! -s $job/$part ]] || parts+=("$part"); done
-  sizes=$(wc -c "$job/log" "$job"/out/* 2>/dev/null)
+  local sizes parts=(log progress) reports=() part
+  cd "$job" || return
+  for part in patch survivors; do [[ ! -s $part ]] || parts+=("$part"); done
+  for part in out/*; do [[ ! -f $part || -L $part ]] || reports+=("$part"); done
+  sizes=$(wc -c log ${reports[@]+"${reports[@]}"}) || return
   # shellcheck disable=SC2086
   set -- ${sizes%%$'\n'*} && local log_size=$1 && set -- ${sizes##*$'\n'}
   ((log_size <= 2 * SG_LOG_END)) || bound_log $((2 * SG_LOG_END))
-  if (($1 - log_size > SG_REPORTS)); then ending=oversize; else parts+=(out); fi
-  COPYFILE_DISABLE=1 tar -cf "$job/outbox" -C "$job" "${parts[@]}" && size=$(wc -c <"$job/outbox")
+  if (($1 - log_size > SG_REPORTS)); then ending=oversize; else parts+=(${reports[@]+"${reports[@]}"}); fi
+  COPYFILE_DISABLE=1 tar -cf outbox "${parts[@]}" && size=$(wc -c <outbox)
 }
 
 if open_job; then "$2"; fi 2>>"$job/log"

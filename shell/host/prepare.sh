@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2034
-# Sets a suite up at one commit. A suite has a few numbered trees, each held by one run and at one
+# Sets a suite up at one commit. A suite, with those set up alike, has a few numbered trees, each held by one run and at one
 # commit. Their paths never change, because installs and build caches are bound to a path.
 
 prepare() {
@@ -11,6 +11,7 @@ prepare() {
   first_line "$tree/stamp"
   if [[ $REPLY != "$SG_KEY" ]]; then
     : >"$tree/stamp"
+    [[ ! -d $tree/cache ]] || discard "$tree/cache"
     [[ -z $SG_INSTALL$SG_SETUP ]] || build_tree || return
     echo "$SG_KEY" >"$tree/stamp"
   fi

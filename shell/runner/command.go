@@ -51,7 +51,7 @@ func newCommand(suite shell.Suite) (Runner, error) {
 
 func (c command) Traits() Traits {
 	if c.batches {
-		return Traits{StartSeconds: 0.5}
+		return Traits{StartSeconds: 0.5, Blind: true}
 	}
 	return Traits{StartSeconds: 0.01, Yields: true}
 }

@@ -24,9 +24,11 @@ func (p pytest) Listed(out Output, tracked []string) ([]string, error) {
 // ownFrames are the parts of a dumped stack that lie in pytest, and would crowd the test's out of a message.
 var ownFrames = regexp.MustCompile(`(?m)^  File ".*(/_pytest/|/pluggy/|/pytest/|/bin/pytest|/shardgate_pytest\.py|<frozen ).*", line \d+ in .*\n`)
 
+var sessionHeader = regexp.MustCompile(`(?m)\A=+ test session starts =+\n(?:.*\n){0,12}?.*collected \d+ items?.*\n+`)
+
 func (p pytest) Decode(files []string, out Output) Decoded {
 	if out.TimedOut || signalled(out.Exit) {
-		out.Log = ownFrames.ReplaceAll(out.Log, nil)
+		out.Log = sessionHeader.ReplaceAll(ownFrames.ReplaceAll(out.Log, nil), nil)
 	}
 	return p.decode(files, readEvents(out), out)
 }

@@ -5,6 +5,7 @@
 // "run", no stdin, and both outputs appended to the log. The script's status is the runner's. It sees:
 //
 //	SHARDGATE_ASSETS    the folder that holds Assets
+//	SHARDGATE_CACHE     a path for a cache that lasts as long as the tree holds this commit
 //	SHARDGATE_COMMAND   Runner.Command, to be started by eval with our arguments after it
 //	SHARDGATE_FILES     a file of paths to run, one a line, relative to the suite's folder
 //	SHARDGATE_OUT       an empty folder; the regular files in it come back as Output.Reports
@@ -90,6 +91,8 @@ type Traits struct {
 	Yields bool
 	// Splits says that it honours SHARDGATE_PART.
 	Splits bool
+	// Blind says that it cannot tell which file is running, so that its files share their timeouts.
+	Blind bool
 	// ListsOnHost says that Listed needs what "list" leaves. Otherwise an empty Output will do.
 	ListsOnHost bool
 	// Relates says that its script also has the mode "related", in which SHARDGATE_FILES holds changed
