@@ -21,6 +21,7 @@ type Tree struct {
 	files   []string
 	blobs   map[string]blob
 	modules []module
+	absent  []string
 	// incomplete says why hosts cannot be given this commit, if they cannot.
 	incomplete error
 }
@@ -65,6 +66,7 @@ func (t *Tree) add(ctx context.Context, m module) error {
 			// A submodule that the user has not checked out stays empty on the hosts too. One that has
 			// since been moved or removed must not, or its tests would seem to have always failed.
 			if entry, _ := m.repo.Git(ctx, "ls-files", "--stage", "--", ":(literal)"+name); m.repo.env == nil && strings.HasPrefix(entry, submoduleMode) {
+				t.absent = append(t.absent, full)
 				continue
 			}
 			if sub, ok = m.repo.formerSubmodule(ctx, m.commit, name); !ok {
@@ -108,6 +110,9 @@ func (r *Repo) formerSubmodule(ctx context.Context, commit, folder string) (*Rep
 
 // Files lists the paths, sorted. The caller must not change the list.
 func (t *Tree) Files() []string { return t.files }
+
+// AbsentSubmodules lists those that are not checked out here, and whose files are therefore left out.
+func (t *Tree) AbsentSubmodules() []string { return t.absent }
 
 // Has reports whether the commit has a file at that path.
 func (t *Tree) Has(name string) bool { return t.blobs[name].id != "" }

@@ -62,8 +62,8 @@ func (b base) listedOnHost(out Output, parse func(Output) ([]string, error)) ([]
 		err = fmt.Errorf("%s %s", b.suite.Runner, ending(out))
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot list the test files: %w\n%s\nhint: check that the suite's command works in %s, or set `include`",
-			err, logEnd(out.Log), cmp.Or(b.suite.Dir, "."))
+		return nil, fmt.Errorf("cannot list the test files: %w\n%s\nhint: check that the suite's command works on that host; "+
+			"only PATH comes from the login's profile, so set other variables in `env`", err, logEnd(out.Log))
 	}
 	cwd := strings.TrimSuffix(string(out.Reports["cwd"]), "\n")
 	files := make([]string, len(found))

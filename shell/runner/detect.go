@@ -10,6 +10,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"shardgate/artifacts/source"
 	"shardgate/shell"
 )
 
@@ -30,11 +31,20 @@ func Detect(tree Tree, dir string) []shell.Suite {
 	} else if project.hasAny(pythonTestFile) {
 		inferred = append(inferred, suite)
 	}
-	return slices.Concat(declared, detectJS(tree, dir), inferred)
+	found := slices.Concat(declared, detectJS(tree, dir), inferred)
+	// Beside another runner, such files mostly test a built program, and need a setup that we cannot guess.
+	if len(found) == 0 && project.hasAny(batsFile) {
+		return []shell.Suite{{
+			Runner: "command", Dir: dir, Command: "bats --formatter junit {files} > {report}",
+			Include: []string{path.Join(source.EscapeMeta(dir), "**/*.bats")},
+		}}
+	}
+	return found
 }
 
 var (
 	goTestFile     = regexp.MustCompile(`_test\.go$`)
+	batsFile       = regexp.MustCompile(`\.bats$`)
 	goManifest     = regexp.MustCompile(`(^|/)go\.mod$`)
 	pythonTestFile = regexp.MustCompile(`(^|/)test_[^/]*\.py$|_test\.py$`)
 	// othersFiles are those that no runner looks at by itself.

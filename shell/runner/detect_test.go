@@ -8,7 +8,8 @@ import (
 func TestDetect(t *testing.T) {
 	for want, tree := range map[string]mapTree{
 		"":             {"d/testdata/test_a.py": "", "d/testdata/go.mod": "", "go.mod": "", "test_a.py": ""},
-		"go:; pytest:": {"d/go.mod": "", "d/tools/test_a.py": ""},
+		"command:":     {"d/test/a.bats": ""},
+		"go:; pytest:": {"d/go.mod": "", "d/e2e/a.bats": "", "d/tools/test_a.py": ""},
 		"pytest:; go:": {"d/pytest.ini": "", "d/x/go.mod": "", "d/x/a_test.go": ""},
 		"pytest:UV_PROJECT_ENVIRONMENT=.venv uv sync --frozen --extra t":                          {"d/uv.lock": "", "d/pyproject.toml": "[project.optional-dependencies]\ndocs = ['x']\nt = ['pytest>7']"},
 		"pytest:python3 -m venv .venv && . .venv/bin/activate && poetry install --no-interaction": {"d/poetry.lock": "", "d/conftest.py": ""},

@@ -97,6 +97,8 @@ func describeChoice(o Options, header ledger.Header, cutName string) string {
 	line += " with no base: no earlier commit has " + wanted + ", so every test counts as new"
 	if o.Pool.Repo.Shallow() {
 		line += "\nhint: this clone is shallow and may hide the last release; run `git fetch --unshallow --tags`, or pass --base"
+	} else {
+		line += "\nhint: pass --base, or set base_match if your releases are tagged otherwise"
 	}
 	return line
 }
