@@ -76,7 +76,10 @@ func Exports(secrets, env map[string]string) string {
 			written := value[at[0]:at[1]]
 			used := strings.Trim(written, "${}")
 			export(used)
-			fmt.Fprintf(&word, `%s"${%s-%s}"`, Quote(value[end:at[0]]), used, strings.NewReplacer("$", `\$`, "}", `\}`).Replace(written))
+			// Versions of bash disagree on quotes inside braces, so what was written waits in a variable.
+			asWritten := fmt.Sprint("SG_AS_WRITTEN_", script.Len())
+			fmt.Fprintf(&script, "%s=%s\n", asWritten, Quote(written))
+			fmt.Fprintf(&word, `%s"${%s-$%s}"`, Quote(value[end:at[0]]), used, asWritten)
 			end = at[1]
 		}
 		fmt.Fprintf(&script, "export %s=%s%s\n", name, word.String(), Quote(value[end:]))
