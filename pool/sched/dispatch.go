@@ -23,7 +23,7 @@ func (s *Scheduler) dispatch() {
 		full = full && h.up && h.running >= h.size()
 	}
 	for at := 0; at < len(s.queue); {
-		if b := s.queue[at]; !(full && b.rank() == lastRank) && s.place(b) {
+		if b := s.queue[at]; (!full || b.rank() < lastRank) && s.place(b) {
 			s.queue = slices.Delete(s.queue, at, at+1)
 		} else {
 			at++
