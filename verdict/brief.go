@@ -36,6 +36,8 @@ type Brief struct {
 	Baseline Baseline
 	// Flaked are the tests that were flaky in earlier runs.
 	Flaked map[TestID]bool
+	// Pollutions are those that earlier runs found.
+	Pollutions []Pollution
 	// Carried are results that stand for their files, if the cut lists them. One that is failing is
 	// measured again.
 	Carried map[artifacts.FileID]Measured

@@ -15,7 +15,7 @@ type file struct {
 	judge *Judge
 
 	// sweeps, alone and together are its results at the cut: in the sweep, in its own pairs, and
-	// failing in the replay of a stray. Each is in the order of the attempts' names.
+	// failing in the replay of a stray or a pollution. Each is in the order of the attempts' names.
 	sweeps, alone, together []*sighting
 	gaveUp                  *record
 	suspect                 *artifacts.Suspect

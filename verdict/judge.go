@@ -123,6 +123,9 @@ func (j *Judge) addAnswer(r *record) {
 		}
 	} else {
 		j.answers[topic] = earlier(j.answers[topic], r)
+		if strings.HasPrefix(topic, kindPollution) {
+			j.notePollution(r)
+		}
 	}
 	for _, d := range j.watchers[topic] {
 		j.clerk.reopen(d)

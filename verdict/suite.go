@@ -181,6 +181,7 @@ func (s *suite) review() outcome {
 			Key: SweepKey(s.name, brief.Cut), Purpose: artifacts.PurposeSweep, Suite: s.name, Commit: brief.Cut,
 		})
 	}
+	s.repeatPollutions(&out)
 	if brief.Base == "" || s.atBase != nil {
 		return out
 	}

@@ -34,6 +34,8 @@ type Mishap struct {
 	Run  string    `json:"run"`
 	Test string    `json:"test,omitempty"`
 	At   time.Time `json:"at"`
+	// Polluter is the file in whose company alone it broke.
+	Polluter string `json:"polluter,omitempty"`
 }
 
 // Files returns what is remembered of files. It only guides later runs, so if damaged it is empty.
@@ -77,7 +79,11 @@ func learn(old []FileRecord, attempts []artifacts.Attempt, verdict artifacts.Ver
 	for _, finding := range verdict.Introduced {
 		if finding.File != "" {
 			record := seen(finding.Suite, finding.File)
-			record.Breaks = addMishap(record.Breaks, Mishap{Run: verdict.Run, At: now})
+			mishap := Mishap{Run: verdict.Run, At: now, Polluter: finding.Polluter}
+			if last := len(record.Breaks) - 1; last >= 0 && record.Breaks[last].Run == verdict.Run {
+				mishap.Polluter, record.Breaks = cmp.Or(record.Breaks[last].Polluter, mishap.Polluter), record.Breaks[:last]
+			}
+			record.Breaks = addMishap(record.Breaks, mishap)
 		}
 	}
 	for _, finding := range verdict.Flaky {

@@ -166,6 +166,12 @@ func (b *briefing) brief() (brief verdict.Brief, err error) {
 				brief.Flaked[verdict.TestID{FileID: record.FileID, Test: flake.Test}] = true
 			}
 		}
+		for _, broke := range record.Breaks {
+			p := verdict.Pollution{FileID: record.FileID, Polluter: broke.Polluter}
+			if p.Polluter != "" && broke.At.Before(b.header.Started) && !slices.Contains(brief.Pollutions, p) && !keptApart(b.o.Pool.Rules, p) {
+				brief.Pollutions = append(brief.Pollutions, p)
+			}
+		}
 	}
 	diff, err := b.diff()
 	if brief.Changed, brief.Renamed = diff.Changed, diff.Renamed; err != nil {
@@ -176,4 +182,12 @@ func (b *briefing) brief() (brief verdict.Brief, err error) {
 	}
 	brief.ExistsAtBase, err = b.atBase()
 	return brief, err
+}
+
+// keptApart reports whether the rules now give the two files different processes.
+func keptApart(rules []pool.Rule, p verdict.Pollution) bool {
+	return slices.ContainsFunc(rules, func(rule pool.Rule) bool {
+		one, other := rule.Matches(p.Path), rule.Matches(p.Polluter)
+		return (one || other) && (rule.Alone || rule.Exclusive || rule.Memory > 0) || one != other && (len(rule.Needs) > 0 || rule.Timeout > 0)
+	})
 }
