@@ -281,6 +281,15 @@ func TestDetection(t *testing.T) {
 	}
 }
 
+func TestDetectedSuitesKeepTheirNamesAndSetup(t *testing.T) {
+	const member = `{"scripts": {"test": "npm run build && jest", "build": "tsc"}}`
+	workspace := tree{"package.json": `{"workspaces": ["*"]}`, "a/package.json": member, "b/package.json": member}
+	suites, _, err := load(t, "").Suites(workspace, nil)
+	if err != nil || len(suites) != 2 || suites[0].Name != "a" || suites[1].Name != "b" || suites[1].Setup != "cd b && npm run build" {
+		t.Errorf("got %+v, %v", suites, err)
+	}
+}
+
 func TestMistakesThatTheTreeShows(t *testing.T) {
 	for text, want := range map[string]string{
 		"[suite]\ncommand='make test'":                 ":2: several runners were detected",

@@ -68,6 +68,9 @@ func describe(s shell.Suite) string {
 	if s.Deps.Install != "" {
 		text += fmt.Sprintf(", installed by `%s`", s.Deps.Install)
 	}
+	if s.Setup != "" {
+		text += fmt.Sprintf(", set up by `%s`", s.Setup)
+	}
 	return text
 }
 
@@ -168,16 +171,17 @@ func (s suite) detect(tree runner.Tree) ([]shell.Suite, error) {
 // fill takes from a detected suite what was not written. A written command gets no install that it
 // did not ask for.
 func (s suite) fill(found shell.Suite, several bool) suite {
+	name := cmp.Or(found.Name, found.Runner)
 	if several && s.Name != "" {
-		s.Name += "-" + found.Runner
+		s.Name += "-" + name
 	}
-	s.Name, s.Runner = cmp.Or(s.Name, found.Runner), found.Runner
+	s.Name, s.Runner = cmp.Or(s.Name, name), found.Runner
 	if s.Command != "" {
 		return s
 	}
 	s.Command = found.Command
 	if !s.from.has("deps") && !s.from.has("setup") {
-		s.Deps = found.Deps
+		s.Deps, s.Setup = found.Deps, found.Setup
 	}
 	if !s.from.has("include") {
 		s.Include = found.Include

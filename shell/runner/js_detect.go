@@ -2,7 +2,6 @@ package runner
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -15,12 +14,14 @@ import (
 
 // manifest is what detection reads of a package.json.
 type manifest struct {
-	Scripts         map[string]string `json:"scripts"`
-	Dependencies    map[string]string `json:"dependencies"`
-	DevDependencies map[string]string `json:"devDependencies"`
-	PackageManager  string            `json:"packageManager"`
-	Jest            json.RawMessage   `json:"jest"`
-	Workspaces      json.RawMessage   `json:"workspaces"`
+	Name             string            `json:"name"`
+	Scripts          map[string]string `json:"scripts"`
+	Dependencies     map[string]string `json:"dependencies"`
+	DevDependencies  map[string]string `json:"devDependencies"`
+	PeerDependencies map[string]string `json:"peerDependencies"`
+	PackageManager   string            `json:"packageManager"`
+	Jest             json.RawMessage   `json:"jest"`
+	Workspaces       json.RawMessage   `json:"workspaces"`
 }
 
 // jsProject is a folder with a package.json.
@@ -42,16 +43,7 @@ func detectJS(tree Tree, dir string) []shell.Suite {
 	manager := root.manager()
 	suites := root.suites(manager)
 	if len(suites) == 0 && manager.workspace {
-		patterns := root.memberPatterns()
-		for _, file := range root.files {
-			folder := path.Dir(file)
-			if path.Base(file) != "package.json" || folder == dir || !isMember(patterns, root.relative(folder)) {
-				continue
-			}
-			if member, found := readJSProject(tree, root.files, folder); found {
-				suites = append(suites, member.memberSuites(root, manager)...)
-			}
-		}
+		suites = root.workspaceSuites(manager)
 	}
 	for i := range suites {
 		suites[i].Dir, suites[i].Deps = dir, manager.deps
@@ -79,18 +71,18 @@ func (p jsProject) hasConfig(stem string) bool {
 }
 
 func (p jsProject) needs(name string) bool {
-	return p.Dependencies[name] != "" || p.DevDependencies[name] != ""
+	return p.Dependencies[name] != "" || p.DevDependencies[name] != "" || p.PeerDependencies[name] != ""
 }
 
 // suites takes the runners that the test script starts or, failing that, the one that is set up here.
 func (p jsProject) suites(manager jsManager) []shell.Suite {
-	calls := jsCalls(p.Scripts, "test", "", 0)
+	calls, builds := jsCalls(p.Scripts, "test", "", 0)
 	if len(calls) == 0 {
 		runner := p.configuredRunner(manager)
 		if runner == "" {
 			return nil
 		}
-		calls = []jsCall{{runner: runner, command: jsUsual[runner]}}
+		calls = []jsCall{{runner: runner, command: jsUsual[runner], builds: builds}}
 	}
 	suites := make([]shell.Suite, len(calls))
 	for i, call := range calls {
@@ -98,25 +90,12 @@ func (p jsProject) suites(manager jsManager) []shell.Suite {
 		if manager.exec != "" {
 			command = localTool.ReplaceAllString(command, "${1}"+manager.exec+" $2")
 		}
-		suites[i] = shell.Suite{Runner: call.runner, Setup: call.setup(manager)}
+		suites[i] = shell.Suite{Runner: call.runner, Setup: manager.run(call.builds)}
 		if command != jsUsual[call.runner] {
 			suites[i].Command = command
 		}
 		if len(calls) > 1 {
 			suites[i].Name = jsSuiteName(fmt.Sprint(p.dir, " ", call.runner, " ", i+1))
-		}
-	}
-	return suites
-}
-
-func (p jsProject) memberSuites(root jsProject, manager jsManager) []shell.Suite {
-	enter := "cd " + shell.Quote(root.relative(p.dir)) + " && "
-	suites := p.suites(manager)
-	for i, suite := range suites {
-		command := localTool.ReplaceAllString(cmp.Or(suite.Command, jsUsual[suite.Runner]), "${1}npx --no -- $2")
-		suites[i].Name, suites[i].Command = cmp.Or(suite.Name, jsSuiteName(p.dir)), enter+command
-		if suite.Setup != "" {
-			suites[i].Setup = enter + suite.Setup
 		}
 	}
 	return suites
@@ -128,7 +107,7 @@ func jsSuiteName(text string) string { return strings.Trim(notInName.ReplaceAllS
 
 var (
 	jsTestFile    = regexp.MustCompile(`[._](test|spec)\.[cm]?[jt]sx?$`)
-	callsMembers  = regexp.MustCompile(`\b(turbo|nx|lerna|workspaces?)\b|\s(-r|--recursive|-ws|--filter|-F)\b`)
+	callsMembers  = regexp.MustCompile(`\b(turbo|nx|lerna|workspaces?)\b|\s(-r|--recursive|--?ws|--filter|-F)\b`)
 	foreignRunner = regexp.MustCompile(`\b(mocha|ava|tap|tape|jasmine|karma|uvu|ng test)\b`)
 )
 

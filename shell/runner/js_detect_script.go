@@ -13,10 +13,11 @@ type jsCall struct {
 	builds []string
 }
 
-func (c jsCall) setup(manager jsManager) string {
-	steps := make([]string, len(c.builds))
-	for i, script := range c.builds {
-		steps[i] = manager.name + " run " + script
+// run is the command for scripts, one after another.
+func (m jsManager) run(scripts []string) string {
+	steps := make([]string, len(scripts))
+	for i, script := range scripts {
+		steps[i] = m.name + " run " + script
 	}
 	return strings.Join(steps, " && ")
 }
@@ -26,8 +27,8 @@ var (
 	assignment = regexp.MustCompile(`^\w+=`)
 	scriptCall = regexp.MustCompile(`^(?:(?:npm|pnpm|yarn|bun|node) (?:run |run-script |--run )|(?:npm|pnpm|yarn) )(?:-s |--silent )?([\w:.-]+)(?: --)?( .*)?$`)
 	buildName  = regexp.MustCompile(`^(build|compile|generate|codegen|prepare)\b`)
-	// wrapper only finds the next word, or measures coverage, which a shard cannot do.
-	wrapper = regexp.MustCompile(`^(npx|bunx|cross-env|c8|nyc|pnpm|yarn|exec)$`)
+	// wrapper only finds the next word.
+	wrapper = regexp.MustCompile(`^(npx|bunx|cross-env|pnpm|yarn|exec)$`)
 	// needless options are for people at a terminal, or are the gate's to set.
 	needless          = regexp.MustCompile(`^(--(watch|watchAll|ui|bail|coverage(\.[\w.]+)?|collectCoverage|experimental-test-coverage|runInBand|run|passWithNoTests)|-i|-b)(=|$)`)
 	needlessWithValue = regexp.MustCompile(`^--(reporters?|outputFile(\.\w+)?|test-reporter(-destination)?|reporter-outfile|testResultsProcessor|testSequencer|maxWorkers|max-workers|shard)(=|$)`)
@@ -44,12 +45,11 @@ var (
 )
 
 // jsCalls finds the runners that a script starts, itself or through other scripts. Its other steps,
-// such as linters, are left out.
-func jsCalls(scripts map[string]string, name, arguments string, depth int) []jsCall {
+// such as linters, are left out, but for the builds that it calls itself.
+func jsCalls(scripts map[string]string, name, arguments string, depth int) (calls []jsCall, builds []string) {
 	script := scripts["pre"+name] + " && " + scripts[name] + arguments
 	const deepest = 4
-	var calls []jsCall
-	var builds, env, words []string
+	var env, words []string
 	for _, word := range append(scriptWord.FindAllString(script, -1), ";") {
 		switch {
 		case len(words) == 0 && assignment.MatchString(word):
@@ -62,9 +62,10 @@ func jsCalls(scripts map[string]string, name, arguments string, depth int) []jsC
 			continue
 		case len(words) > 0 && words[0] == "cd":
 			// What follows runs in another folder, which is detected by itself.
-			return calls
+			return calls, builds
 		}
 		var found []jsCall
+		words = withoutCoverage(words)
 		other := scriptCall.FindStringSubmatch(strings.Join(words, " "))
 		switch {
 		case other == nil || scripts[other[1]] == "":
@@ -72,14 +73,30 @@ func jsCalls(scripts map[string]string, name, arguments string, depth int) []jsC
 		case buildName.MatchString(other[1]):
 			builds = append(builds, other[1])
 		case depth < deepest && !callsMembers.MatchString(other[2]):
-			found = jsCalls(scripts, other[1], other[2], depth+1)
+			found, _ = jsCalls(scripts, other[1], other[2], depth+1)
 		}
 		for _, call := range found {
 			calls = append(calls, jsCall{call.runner, strings.Join(append(slices.Clone(env), call.command), " "), slices.Concat(builds, call.builds)})
 		}
 		env, words = nil, nil
 	}
-	return calls
+	return calls, builds
+}
+
+var (
+	coverageTool = regexp.MustCompile(`^(npx )?(c8|nyc) `)
+	program      = regexp.MustCompile(`^(npm|npx|pnpm|yarn|bunx?|node|tsx|jest|vitest|react-scripts)$`)
+)
+
+// withoutCoverage drops a tool that measures coverage, which a shard cannot do, with its options.
+func withoutCoverage(words []string) []string {
+	if !coverageTool.MatchString(strings.Join(words, " ")) {
+		return words
+	}
+	if at := slices.IndexFunc(words[1:], program.MatchString); at >= 0 {
+		return words[1+at:]
+	}
+	return words
 }
 
 // directCall returns the start of a runner that words are, if they are one.

@@ -37,6 +37,8 @@ func TestDetectJSReadsTheTestScript(t *testing.T) {
 		"npm test":                                                     "",
 		"bun test && bun run test/x.ts":                                "bun",
 		"npm run unit -- -t x":                                         "jest|A=1 jest --ci -t x",
+		"c8 --src ./src -r html npm run unit":                          "jest|A=1 jest --ci",
+		"npx nyc -r lcov node --test t":                                "node|node --test t",
 		"mocha":                                                        "",
 		"cd elsewhere && jest":                                         "",
 	} {
@@ -86,6 +88,24 @@ func TestDetectJSInstalls(t *testing.T) {
 		suites := detectJS(c.tree, ".")
 		if len(suites) != 1 || !cmp.Equal(suites[0].Deps, c.want) || suites[0].Command != c.command {
 			t.Errorf("%v: got %+v, want %+v", c.tree.Files(), suites, c.want)
+		}
+	}
+}
+
+func TestDetectJSWorkspaceBuilds(t *testing.T) {
+	for scripts, want := range map[string]string{
+		`"test": "npm test --ws"`:                                               "app|node|cd app && node --test; lib|node|cd lib && node --test",
+		`"test": "turbo test", "build": "tsc -b"`:                               "app|node|cd app && node --test|npm run build; lib|node|cd lib && node --test|npm run build",
+		`"test": "pnpm -r test", "pretest": "pnpm run compile", "compile": "x"`: "app|node|cd app && node --test|npm run compile; lib|node|cd lib && node --test|npm run compile",
+	} {
+		got := describeSuites(detectJS(mapTree{
+			"package.json":     `{"workspaces": ["*"], "scripts": {` + scripts + `}}`,
+			"app/package.json": `{"scripts": {"test": "node --test"}, "dependencies": {"lib": "*"}}`,
+			"lib/package.json": `{"name": "lib", "scripts": {"test": "node --test", "build": "tsc"}}`,
+			"lib/a.test.js":    "require('node:test')",
+		}, "."))
+		if got != want {
+			t.Errorf("%s: got %q, want %q", scripts, got, want)
 		}
 	}
 }
