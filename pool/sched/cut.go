@@ -1,13 +1,13 @@
 package sched
 
 import (
-	"fmt"
+	"cmp"
 	"math"
+	"math/bits"
 	"slices"
 	"sort"
 	"time"
 
-	"shardgate/artifacts"
 	"shardgate/pool/health"
 )
 
@@ -112,8 +112,71 @@ func (s *Scheduler) budget(b *batch) float64 {
 	return min(max(share, 2*suite.StartSeconds), max(60, 200*suite.StartSeconds))
 }
 
-// cut takes the next shard's files out of a batch: its share of the likely failures, then the
-// longest files, then whatever best fills the gap.
+// setShortFilesApart lets every shard begin with some of them. Most files are short, so most
+// failures and hangs are then found early, while their rechecks can still overlap the sweep.
+func (s *Scheduler) setShortFilesApart(b *batch) {
+	if b.whole || b.guessed*4 > b.len() || b.lane.Alone || b.lane.Exclusive {
+		return
+	}
+	// What is held back for the end must be fine enough to even the slots out.
+	limit := max(min(s.fairShare(), 60)/24, 2*s.config.Suites[b.request.Suite].StartSeconds)
+	at := sort.Search(len(b.rest), func(i int) bool { return b.rest[i].seconds <= limit })
+	short := b.rest[at:]
+	b.rest = b.rest[:at:at]
+	// Counting with the bits reversed visits the list evenly at every scale.
+	width := bits.Len(uint(len(short)))
+	for i := range uint(1) << width {
+		if at := int(bits.Reverse(i) >> (bits.UintSize - width)); at < len(short) {
+			b.short = append(b.short, short[at])
+		}
+	}
+}
+
+// shard is one in the making.
+type shard struct {
+	from  *batch
+	items []item
+	left  float64
+}
+
+func (sh *shard) take(list *[]item, at int) {
+	it := (*list)[at]
+	if at == 0 {
+		*list = (*list)[1:]
+	} else {
+		*list = slices.Delete(*list, at, at+1)
+	}
+	sh.items, sh.left = append(sh.items, it), sh.left-it.seconds
+	sh.from.count(it, -1)
+}
+
+// fill takes the longest files that fit, until the shard has limit files.
+func (sh *shard) fill(list *[]item, limit int) {
+	for len(*list) > 0 && len(sh.items) < limit {
+		fits := sort.Search(len(*list), func(i int) bool { return (*list)[i].seconds <= sh.left })
+		switch {
+		case len(sh.items) == 0:
+			fits = 0
+		case fits == len(*list):
+			// A file may stick out by half, or the gaps would add up to one more round of shards.
+			if fits--; (*list)[fits].seconds > 2*sh.left {
+				return
+			}
+		case fits > 0:
+			fits = max(fits, len(*list)-gapFillers)
+		}
+		sh.take(list, fits)
+	}
+}
+
+func (sh *shard) fillShort(limit int) {
+	for short := &sh.from.short; len(*short) > 0 && len(sh.items) < limit && (len(sh.items) == 0 || (*short)[0].seconds <= 2*sh.left); {
+		sh.take(short, 0)
+	}
+}
+
+// cut takes the next shard's files out of a batch: its part of the likely failures, the longest
+// file, its part of the short ones, and then whatever best fills the gap.
 func (s *Scheduler) cut(b *batch) []item {
 	if b.whole {
 		items := b.rest
@@ -121,46 +184,36 @@ func (s *Scheduler) cut(b *batch) []item {
 		return items
 	}
 	s.reweigh(b)
-	var items []item
-	left, most := s.budget(b), mostFiles
+	sh, most := shard{from: b, left: s.budget(b)}, mostFiles
 	if b.lane.Alone || b.lane.Exclusive {
 		most = 1
 	}
-	take := func(list *[]item, at int) {
-		it := (*list)[at]
-		if at == 0 {
-			*list = (*list)[1:]
-		} else {
-			*list = slices.Delete(*list, at, at+1)
-		}
-		items, left = append(items, it), left-it.seconds
-		b.count(it, -1)
+	idle := max(1, s.expectedSlots(b.lane.Needs)-float64(s.outlook.count))
+	withPartOf := func(list []item) int { return min(most, len(sh.items)+int(math.Ceil(float64(len(list))/idle))) }
+	if len(b.rest) > 0 && b.rest[0].seconds > sh.left/2 && most > 1 && float64(len(b.first)) < idle {
+		// It would not fit behind anything else, and the run cannot end before it does.
+		sh.take(&b.rest, 0)
 	}
-	fill := func(list *[]item, limit int) {
-		for len(*list) > 0 && len(items) < limit {
-			// A file may stick out by half, or the gaps would add up to one more round of shards.
-			fits := sort.Search(len(*list), func(i int) bool { return (*list)[i].seconds <= left })
-			if len(items) == 0 {
-				fits = 0
-			} else if fits == len(*list) {
-				if fits--; (*list)[fits].seconds > 2*left {
-					return
-				}
-			} else if fits > 0 {
-				fits = max(fits, len(*list)-gapFillers)
-			}
-			take(list, fits)
-		}
-	}
-	fill(&b.first, min(most, int(math.Ceil(float64(len(b.first))/s.expectedSlots(b.lane.Needs)))))
-	fill(&b.rest, most)
-	fill(&b.first, most)
+	sh.fill(&b.first, withPartOf(b.first))
+	sh.fill(&b.rest, min(most, len(sh.items)+1))
+	sh.fillShort(withPartOf(b.short))
+	sh.fill(&b.rest, most)
+	sh.fillShort(most)
+	sh.fill(&b.first, most)
 	// A remainder that is quicker than a runner's start is not worth a shard.
-	if b.seconds < s.config.Suites[b.request.Suite].StartSeconds && len(items)+b.len() <= most {
-		items = append(items, b.items()...)
-		b.first, b.rest, b.seconds = nil, nil, 0
+	if b.seconds < s.config.Suites[b.request.Suite].StartSeconds && len(sh.items)+b.len() <= most {
+		sh.items = append(sh.items, b.items()...)
+		b.first, b.short, b.rest, b.seconds = nil, nil, nil, 0
 	}
-	return items
+	slices.SortStableFunc(sh.items, func(a, b item) int { return cmp.Or(b.precedence()-a.precedence(), cmp.Compare(a.seconds, b.seconds)) })
+	return sh.items
+}
+
+func (it item) precedence() int {
+	if it.first {
+		return 1
+	}
+	return 0
 }
 
 // reweigh applies what this run has learned to a batch of files that have no history.
@@ -175,70 +228,4 @@ func (s *Scheduler) reweigh(b *batch) {
 		}
 	}
 	b.seconds = guess * float64(b.len())
-}
-
-// split is one file whose tests are spread over several attempts.
-type split struct {
-	whole   artifacts.FileResult
-	parts   int
-	pending int
-}
-
-type part struct {
-	*split
-	index int
-}
-
-func (p *part) String() string {
-	if p == nil {
-		return ""
-	}
-	return fmt.Sprintf("%d/%d", p.index, p.parts)
-}
-
-// splitLongFiles replaces each file that may be split, and is longer than a slot's share, by its parts.
-func (s *Scheduler) splitLongFiles(b *batch) {
-	suite := s.config.Suites[b.request.Suite]
-	if !b.lane.Split || !suite.Splits || b.whole || b.lane.Exclusive {
-		return
-	}
-	slots := s.expectedSlots(b.lane.Needs)
-	size := max(s.fairShare()/2, 4*suite.StartSeconds)
-	for _, list := range []*[]item{&b.first, &b.rest} {
-		*list = slices.DeleteFunc(*list, func(it item) bool {
-			parts := int(min(slots, it.seconds/size))
-			if !it.known {
-				// The rule is all that says that it is long.
-				parts = int(min(slots, 4))
-			}
-			if parts < 2 {
-				return false
-			}
-			b.count(it, -1)
-			whole := &split{whole: artifacts.FileResult{Path: it.path}, parts: parts, pending: parts}
-			it.seconds /= float64(parts)
-			for i := 1; i <= parts; i++ {
-				piece := &batch{request: b.request, lane: b.lane, whole: true, part: &part{whole, i}, parent: b.parent, why: b.why, host: b.host, avoid: b.avoid}
-				piece.add(it)
-				s.push(piece)
-			}
-			return true
-		})
-	}
-	s.queue = slices.DeleteFunc(s.queue, func(b *batch) bool { return !b.whole && b.len() == 0 })
-}
-
-// join moves a part's result out of the judge's sight, and gives the last part the whole file's.
-func (p *part) join(a *artifacts.Attempt) {
-	result := a.Results[0]
-	a.Partial, a.Results = &result, nil
-	whole := &p.whole
-	whole.Tests, whole.Seconds = append(whole.Tests, result.Tests...), whole.Seconds+result.Seconds
-	whole.PeakBytes = max(whole.PeakBytes, result.PeakBytes)
-	if whole.Fault == "" {
-		whole.Fault, whole.Message = result.Fault, result.Message
-	}
-	if p.pending--; p.pending == 0 {
-		a.Results = []artifacts.FileResult{*whole}
-	}
 }

@@ -295,9 +295,11 @@ func (s *Scheduler) makeRoom(b *batch, hosts []*host) {
 		return
 	}
 	var victim *run
+	// The best to interrupt is soon between two files, and has no long one that would then start late.
+	delay := func(r *run) time.Time { return secondsAfter(r.fileEnd(), r.longestUnstarted()) }
 	for _, h := range ready {
 		for _, r := range h.slots {
-			if r != nil && s.canYield(r) && r.unstarted > 1 && (victim == nil || r.fileEnd().Before(victim.fileEnd())) && !s.overlaps(h, b) {
+			if r != nil && s.canYield(r) && r.unstarted > 1 && (victim == nil || delay(r).Before(delay(victim))) && !s.overlaps(h, b) {
 				victim = r
 			}
 		}

@@ -49,9 +49,11 @@ type batch struct {
 	lane    Lane
 	// Unless the batch is whole, both lists have the longest file first.
 	first, rest []item
-	seconds     float64
-	guessed     int
-	whole       bool
+	// short are its quick files, in an order of which every stretch is a fair sample.
+	short   []item
+	seconds float64
+	guessed int
+	whole   bool
 	// urgent work goes ahead of the sweep.
 	urgent bool
 
@@ -68,8 +70,8 @@ type batch struct {
 	evicted *run
 }
 
-func (b *batch) items() []item { return slices.Concat(b.first, b.rest) }
-func (b *batch) len() int      { return len(b.first) + len(b.rest) }
+func (b *batch) items() []item { return slices.Concat(b.first, b.short, b.rest) }
+func (b *batch) len() int      { return len(b.first) + len(b.short) + len(b.rest) }
 
 func paths(items []item) []string {
 	var list []string
@@ -174,6 +176,7 @@ func (s *Scheduler) enqueue(template batch, files []string) {
 	}
 	for _, b := range batches {
 		s.splitLongFiles(b)
+		s.setShortFilesApart(b)
 	}
 }
 

@@ -54,6 +54,9 @@ func (r *run) fileEnd() time.Time {
 	return secondsAfter(r.since, r.items[r.current].seconds)
 }
 
+// longestUnstarted relies on a shard's order.
+func (r *run) longestUnstarted() float64 { return r.items[len(r.items)-1].seconds }
+
 // overlaps reports whether one of a small batch's files is in an attempt on that machine, and is
 // not yet behind it. A large batch has only files that have never started.
 func (s *Scheduler) overlaps(h *host, b *batch) bool {
@@ -132,7 +135,7 @@ func (h *host) freeSlot(key Tree) int {
 }
 
 func (s *Scheduler) track(h *host, a artifacts.Attempt, b batch, items []item) *run {
-	b.first, b.rest, b.seconds, b.guessed, b.evicted = nil, nil, 0, 0, nil
+	b.first, b.short, b.rest, b.seconds, b.guessed, b.evicted = nil, nil, nil, 0, 0, nil
 	r := &run{attempt: a, batch: b, host: h, items: items, index: map[string]int{}, current: -1, since: s.now}
 	for i, it := range items {
 		r.index[it.path] = i

@@ -37,7 +37,8 @@ func (s *Scheduler) watchRuns() {
 	}
 	// Shared between two slots, what is left ends in half the time, but each pays for a start.
 	unstarted, start := s.unstartedLeft(last), s.restartCost(last)
-	gain := min(unstarted, (unstarted+s.fileLeft(last))/2-1.5*start)
+	left := unstarted + s.fileLeft(last)
+	gain := min(unstarted, left/2-1.5*start, left-last.longestUnstarted()-start)
 	if slack := s.outlook.last.Sub(last.expectedEnd).Seconds(); gain > worthStealing && slack < worthStealing+unstarted {
 		s.yield(last)
 	}
