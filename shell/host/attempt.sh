@@ -135,13 +135,11 @@ await_services() {
 
 # memory_kills: how many processes the kernel has killed for memory, in our container if we are in one.
 memory_kills() {
-  local file name
+  local file
   for file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control /proc/vmstat; do
     # The root of cgroup v1 counts only its own processes.
     [[ -r $file && ! -e ${file%/*}/release_agent ]] || continue
-    while read -r name REPLY; do
-      [[ $name != oom_kill ]] || return 0
-    done <"$file"
+    REPLY=$(grep '^oom_kill ' "$file") && REPLY=${REPLY#* } && return
   done
   return 1
 }
