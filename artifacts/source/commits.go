@@ -128,8 +128,9 @@ type Tag struct {
 	object       string
 }
 
-func (r *Repo) tagsOf(ctx context.Context, commit string) ([]Tag, error) {
-	out, err := r.Git(ctx, "for-each-ref", "--merged", commit, "--format=%(refname:strip=2) %(objectname) %(*objectname)", "refs/tags")
+func (r *Repo) tagsOf(ctx context.Context, commit string, options ...string) ([]Tag, error) {
+	const format = "--format=%(refname:strip=2) %(objectname) %(*objectname)"
+	out, err := r.Git(ctx, slices.Concat([]string{"for-each-ref", "--merged", commit, format}, options, []string{"refs/tags"})...)
 	var tags []Tag
 	for line := range strings.Lines(out) {
 		fields := strings.Fields(line)
@@ -140,6 +141,8 @@ func (r *Repo) tagsOf(ctx context.Context, commit string) ([]Tag, error) {
 
 var (
 	releaseTag = regexp.MustCompile(`^[vV]?\d+\.\d+\.\d+$`)
+	packageTag = regexp.MustCompile(`^(.+[@/_-]v?)\d+\.\d+\.\d+$`)
+	preRelease = regexp.MustCompile(`^(.*\d\.\d+)-?((?:alpha|beta|rc|pre|next|canary|dev).*)$`)
 	number     = regexp.MustCompile(`\d+`)
 )
 
@@ -167,8 +170,33 @@ func (r *Repo) LastRelease(ctx context.Context, cut, match string) (Tag, error) 
 	return Tag{}, nil
 }
 
-// versionKey orders names by the numbers in them, whatever their width.
+// NamedRelease returns the newest tag such as app@1.2.3 between base, if there is one, and cut, and a
+// glob for its like. Only people know whether such tags are the releases to compare with.
+func (r *Repo) NamedRelease(ctx context.Context, cut, base string) (name, match string, err error) {
+	options := []string{"--sort=-creatordate"}
+	if base != "" {
+		options = append(options, "--no-merged", base)
+	}
+	tags, err := r.tagsOf(ctx, cut, options...)
+	for _, tag := range tags {
+		if parts := packageTag.FindStringSubmatch(tag.Name); parts != nil && tag.Commit != cut {
+			return tag.Name, parts[1] + "*", nil
+		}
+	}
+	return "", "", err
+}
+
+// versionKey orders names by the numbers in them, and a release after its pre-releases.
 func versionKey(name string) []string {
+	// Both marks sort before any number.
+	const early, final = "", "!"
+	if parts := preRelease.FindStringSubmatch(name); parts != nil {
+		return slices.Concat(paddedNumbers(parts[1]), []string{early, number.ReplaceAllString(parts[2], "")}, paddedNumbers(parts[2]))
+	}
+	return append(paddedNumbers(name), final)
+}
+
+func paddedNumbers(name string) []string {
 	numbers := number.FindAllString(name, -1)
 	for i, digits := range numbers {
 		numbers[i] = fmt.Sprintf("%020s", digits)

@@ -49,6 +49,22 @@ func (s sandbox) commit(tags ...string) string {
 	return s.git("rev-parse", "HEAD")
 }
 
+func TestReleasesThatAreNamedForAPackage(t *testing.T) {
+	s := newSandbox(t)
+	old := s.commit("v9.0.0", "@a/b@9.0.0")
+	s.commit("@a/b@10.0.0-rc.3")
+	last := s.commit("@a/b@10.0.0")
+	cut := s.commit("@a/b@11.0.0")
+	for base, want := range map[string]string{old: "@a/b@10.0.0 @a/b@*", last: " "} {
+		if name, match, err := s.NamedRelease(t.Context(), cut, base); err != nil || name+" "+match != want {
+			t.Errorf("got %q, %q, %v; want %q", name, match, err, want)
+		}
+	}
+	if tag := value(s.LastRelease(t.Context(), cut, "@a/b@*")); tag.Commit != last {
+		t.Errorf("got %+v", tag)
+	}
+}
+
 func TestLastRelease(t *testing.T) {
 	s := newSandbox(t)
 	first := s.commit("v1.9.0", "app-7")

@@ -36,7 +36,7 @@ func choose(ctx context.Context, o Options) (ledger.Header, error) {
 		return header, err
 	}
 	header.Key = shell.Digest(header.Commit, header.Base, header.Recipes, o.Pool.Rules, o.Affected)
-	o.Say(describeChoice(o, header, cutName))
+	o.Say(describeChoice(o, header, cutName) + hintAtBase(ctx, o, header))
 	return header, nil
 }
 
@@ -94,13 +94,24 @@ func describeChoice(o Options, header ledger.Header, cutName string) string {
 	if o.BaseMatch != "" {
 		wanted = "a tag that matches " + o.BaseMatch
 	}
-	line += " with no base: no earlier commit has " + wanted + ", so every test counts as new"
-	if o.Pool.Repo.Shallow() {
-		line += "\nhint: this clone is shallow and may hide the last release; run `git fetch --unshallow --tags`, or pass --base"
-	} else {
-		line += "\nhint: pass --base, or set base_match if your releases are tagged otherwise"
+	return line + " with no base: no earlier commit has " + wanted + ", so every test counts as new"
+}
+
+// hintAtBase says how to get a better base, where there is none or a later release may have been passed over.
+func hintAtBase(ctx context.Context, o Options, header ledger.Header) string {
+	if o.Base == "" && o.BaseMatch == "" {
+		// Without an answer there is only one hint fewer.
+		if tag, match, _ := o.Pool.Repo.NamedRelease(ctx, header.Commit, header.Base); tag != "" {
+			return fmt.Sprintf("\nhint: if %s is the last release, put base_match = %q at the top of the config", artifacts.PlainLine(tag), match)
+		}
 	}
-	return line
+	switch {
+	case header.Base != "":
+		return ""
+	case o.Pool.Repo.Shallow():
+		return "\nhint: this clone is shallow and may hide the last release; run `git fetch --unshallow --tags`, or pass --base"
+	}
+	return "\nhint: pass --base, or set base_match if your releases are tagged otherwise"
 }
 
 func named(name, commit string) string {
