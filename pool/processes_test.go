@@ -1,6 +1,7 @@
 package pool_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -164,5 +165,32 @@ func TestPeakMemoryIsRecordedAndAHeavyFileThenRunsAlone(t *testing.T) {
 	p.options.Timings = map[artifacts.FileID]artifacts.Timing{files[0]: {Seconds: 1e-3, PeakBytes: 2 << 30}, files[1]: {Seconds: 1e-3}, files[2]: {Seconds: 1e-3}}
 	if shards := pool.Plan(p.options, files).Shards; len(shards) != 2 || len(shards[0].Files) != 1 || shards[0].Files[0] != "a.t" {
 		t.Errorf("planned %+v", shards)
+	}
+}
+
+func TestAFailureForWantOfSpaceIsNoResult(t *testing.T) {
+	for name, disk := range map[string]struct {
+		command, test string
+		freeKiB       int
+		measured      bool
+	}{
+		"full":               {"bash {file}", "false", 100, false},
+		"full, in one batch": {"cat {files} | bash", "false", 100, false},
+		"freed again":        {"bash {file}", "echo No space left on device; false", 500_000, false},
+		"only said":          {"bash {file}", "echo No space left on device; false", 5_000_000, true},
+		"passed":             {"bash {file}", "echo No space left on device", 100, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, 1)
+			df := `#!/bin/sh
+echo "disk 9 9 $(cat "${0%/*}/free" 2>/dev/null || echo 5000000) 50% /"`
+			must(t, os.WriteFile(filepath.Join(p.outside, "df"), []byte(df), 0o755))
+			p.options.Hosts[0].Path, p.suite().Command = []string{p.outside}, disk.command
+			test := fmt.Sprintf(`echo %d >"$OUT/free"; %s`, disk.freeKiB, disk.test)
+			m := p.start().sweep(p.commit("a.t", test, "b.t", test), "a.t", "b.t")["a.t"]
+			if (m.gaveUp == nil) != disk.measured || !disk.measured && !strings.Contains(m.gaveUp.Message, "disk is full") {
+				t.Errorf("got %+v %+v", m, m.gaveUp)
+			}
+		})
 	}
 }

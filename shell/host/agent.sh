@@ -29,7 +29,7 @@ launch() {
     detach "$job/pid" job.sh "$id" "$kind"
     unset "${settings[@]%%=*}"
     watched="$watched $id"
-  elif disk_full "$root" "$SG_TMP"; then
+  elif disk_full "$full_below" "$root" "$SG_TMP"; then
     say "done $id disk-full 0 0 0"
   else
     say "done $id broken 0 0 0"

@@ -100,11 +100,13 @@ free_kib() {
   REPLY=$1
 }
 
-# disk_full DIRS
+full_below=8192
+
+# disk_full LEAST_KIB DIRS
 disk_full() {
   local dir
-  for dir; do
-    free_kib "$dir" && [[ $REPLY != *[!0-9]* ]] && ((REPLY < 8192)) && return
+  for dir in "${@:2}"; do
+    free_kib "$dir" && [[ $REPLY != *[!0-9]* ]] && ((REPLY < $1)) && return
   done
   return 1
 }

@@ -41,10 +41,17 @@ pack_outbox() {
   COPYFILE_DISABLE=1 tar -cf outbox "${parts[@]}" && size=$(wc -c <outbox)
 }
 
+# A test that fails for want of space says nothing of the commit. It may since have removed what it wrote.
+failed_for_space() {
+  local least=$full_below
+  [[ $ending:$status != exited:0 ]] || grep -qs ^fail "$job/progress" || return
+  ! grep -qsiF 'no space left on device' "$job/log" "$job"/out/* || least=$((1 << 20))
+  disk_full "$least" "$root" "$SG_TMP"
+}
+
 if open_job; then "$2"; fi 2>>"$job/log"
 pack_outbox || ending=broken size=0
-# A test that fails for want of space says nothing of the commit.
-[[ $ending:$status == exited:0 ]] || ! disk_full "$root" "$SG_TMP" || ending=disk-full
+! failed_for_space || ending=disk-full
 discard "$scratch" "$job/out" "$job/log" "$job/log.ends" ${tokens[@]+"${tokens[@]}"}
 result="done $id $ending $status $((size)) $killed_for_memory"
 [[ ! -s $job/survivors ]] || result="$result survivors"

@@ -19,6 +19,7 @@
 //	load PATH      the file is being imported or built, ahead of its turn
 //	start PATH     the file's turn begins; the one before it is over
 //	fail PATH      the file has a failure
+//	failed         some file has; needed only of a script that will exit with 0 all the same
 //
 // The host kills the whole process tree when no load or start line has come for the file timeout.
 package runner

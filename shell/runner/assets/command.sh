@@ -57,7 +57,8 @@ run_turn() {
 	local line seconds
 	while read -r line; do seconds=$line; done <"$SHARDGATE_OUT.time"
 	printf '%s\0%s\n' "$seconds" "$status" >>"$journal"
-	((status == 0 || $# > 1)) || echo "fail $1" >>"$SHARDGATE_PROGRESS"
+	((status != 0)) || return 0
+	if (($# > 1)); then echo failed; else echo "fail $1"; fi >>"$SHARDGATE_PROGRESS"
 }
 
 names=() paths=()
