@@ -71,7 +71,7 @@ func (s *Scheduler) queuedWork() (work float64) {
 	for _, b := range s.queue {
 		work += b.seconds
 		if b.whole {
-			work += s.config.Suites[b.request.Suite].StartSeconds
+			work += s.starts[b.request.Suite]
 		}
 	}
 	return work
@@ -81,7 +81,7 @@ func (s *Scheduler) queuedWork() (work float64) {
 // so few and large is best, but what is held back evens out the errors of the estimates. The less
 // they can be trusted, or mended by taking files back, the more is held back.
 func (s *Scheduler) budget(b *batch) float64 {
-	suite := s.config.Suites[b.request.Suite]
+	suite, start := s.config.Suites[b.request.Suite], s.starts[b.request.Suite]
 	share := s.fairShare()
 	if b.lane.Needs != "" {
 		share = max(share, b.seconds/s.expectedSlots(b.lane.Needs))
@@ -98,10 +98,10 @@ func (s *Scheduler) budget(b *batch) float64 {
 		part = 0.6
 	}
 	// A start that costs nothing makes small shards free.
-	if suite.StartSeconds*100 < share {
+	if start*100 < share {
 		part = min(part, 0.6)
 	}
-	if (1-part)*share > 4*suite.StartSeconds {
+	if (1-part)*share > 4*start {
 		// Shards that end one by one start their successors one by one, and let rechecks in sooner.
 		share *= part + stagger*(math.Mod(float64(s.shards)*math.Phi, 1)-0.7)
 	}
@@ -109,7 +109,7 @@ func (s *Scheduler) budget(b *batch) float64 {
 		// No run ends before its longest file, so a shard may as well last that long.
 		share = max(share, part*s.longest(b))
 	}
-	return min(max(share, 2*suite.StartSeconds), max(60, 200*suite.StartSeconds))
+	return min(max(share, 2*start), max(60, 200*start))
 }
 
 // setShortFilesApart lets every shard begin with some of them. Most files are short, so most
@@ -119,7 +119,7 @@ func (s *Scheduler) setShortFilesApart(b *batch) {
 		return
 	}
 	// What is held back for the end must be fine enough to even the slots out.
-	limit := max(min(s.fairShare(), 60)/24, 2*s.config.Suites[b.request.Suite].StartSeconds)
+	limit := max(min(s.fairShare(), 60)/24, 2*s.starts[b.request.Suite])
 	at := sort.Search(len(b.rest), func(i int) bool { return b.rest[i].seconds <= limit })
 	short := b.rest[at:]
 	b.rest = b.rest[:at:at]
@@ -201,7 +201,7 @@ func (s *Scheduler) cut(b *batch) []item {
 	sh.fillShort(most)
 	sh.fill(&b.first, most)
 	// A remainder that is quicker than a runner's start is not worth a shard.
-	if b.seconds < s.config.Suites[b.request.Suite].StartSeconds && len(sh.items)+b.len() <= most {
+	if b.seconds < s.starts[b.request.Suite] && len(sh.items)+b.len() <= most {
 		sh.items = append(sh.items, b.items()...)
 		b.first, b.short, b.rest, b.seconds = nil, nil, nil, 0
 	}

@@ -13,7 +13,7 @@ import (
 
 // dispatch hands queued work to free slots, in the queue's order.
 func (s *Scheduler) dispatch() {
-	s.waiting = s.waiting[:0]
+	s.waiting, s.evictions = s.waiting[:0], 0
 	full := true
 	for _, h := range s.hosts {
 		h.draining = false
@@ -257,20 +257,25 @@ func (s *Scheduler) giveUp(b *batch, files []string, trouble artifacts.Trouble, 
 // recheckPatience is how long urgent work waits for a slot, at most, before it gets one made.
 const recheckPatience = 20 * time.Second
 
+const recheckShare = 0.25
+
 // pressing reports whether urgent work is worth the extra process that making room for it costs.
-// That is so if it, and the attempt that it leads to, would otherwise outlast all else in the queue.
+// Rechecks are due a part of the slots, so that they trickle through the sweep and do not all start
+// at its end. One more is worth it if it, and what it leads to, would outlast all else in the queue.
 func (s *Scheduler) pressing(b *batch) bool {
 	switch {
 	case s.now.Sub(b.queued) >= recheckPatience, b.request.sweep():
 		return true
 	case b.request.Purpose == artifacts.PurposeList:
 		return false
+	case float64(s.rechecks+s.evictions+1) <= s.expectedSlots("")*recheckShare:
+		return true
 	}
 	chain := s.longest(b)
 	if b.request.Ahead != "" {
 		chain *= 2
 	}
-	return s.config.Eager || chain > max(s.queuedWork()/s.expectedSlots(""), 6*s.config.Suites[b.request.Suite].StartSeconds)
+	return s.config.Eager || chain > max(s.queuedWork()/s.expectedSlots(""), 6*s.starts[b.request.Suite])
 }
 
 // makeRoom has a shard hand its unstarted files back for urgent work, or drains a host for work
@@ -291,7 +296,11 @@ func (s *Scheduler) makeRoom(b *batch, hosts []*host) {
 		}
 		return
 	}
-	if !b.urgent || b.evicted != nil && !b.evicted.freed || !s.pressing(b) {
+	if b.evicted != nil && !b.evicted.freed {
+		s.evictions++
+		return
+	}
+	if !b.urgent || !s.pressing(b) {
 		return
 	}
 	var victim *run
@@ -299,12 +308,13 @@ func (s *Scheduler) makeRoom(b *batch, hosts []*host) {
 	delay := func(r *run) time.Time { return secondsAfter(r.fileEnd(), r.longestUnstarted()) }
 	for _, h := range ready {
 		for _, r := range h.slots {
-			if r != nil && s.canYield(r) && r.unstarted > 1 && (victim == nil || delay(r).Before(delay(victim))) && !s.overlaps(h, b) {
+			if r != nil && s.canYield(r) && r.unstarted > max(1, 3*s.starts[r.attempt.Suite]) && (victim == nil || delay(r).Before(delay(victim))) && !s.overlaps(h, b) {
 				victim = r
 			}
 		}
 	}
 	if b.evicted = victim; victim != nil {
+		s.evictions++
 		s.yield(victim)
 	}
 }

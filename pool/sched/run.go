@@ -149,6 +149,7 @@ func (s *Scheduler) track(h *host, a artifacts.Attempt, b batch, items []item) *
 	}
 	if a.Purpose != artifacts.PurposeSweep {
 		b.request.holder[""] = r
+		s.rechecks++
 	}
 	for len(h.slots) < a.Slot {
 		h.slots = append(h.slots, nil)
@@ -156,7 +157,7 @@ func (s *Scheduler) track(h *host, a artifacts.Attempt, b batch, items []item) *
 	h.slots[a.Slot-1], s.runs[a.ID] = r, r
 	h.occupy(r, 1)
 	r.machine = h.facts.Machine
-	s.expect(r, secondsAfter(s.now, s.config.Suites[a.Suite].StartSeconds+r.unstarted))
+	s.expect(r, secondsAfter(s.now, s.starts[a.Suite]+r.unstarted))
 	return r
 }
 
@@ -184,7 +185,9 @@ func (s *Scheduler) release(r *run) {
 		return
 	}
 	r.freed, r.host.slots[r.attempt.Slot-1], s.calm = true, nil, false
-	r.host.occupy(r, -1)
+	if r.host.occupy(r, -1); r.attempt.Purpose != artifacts.PurposeSweep {
+		s.rechecks--
+	}
 	s.expect(r, time.Time{})
 	s.unmark(r, r.items)
 }
@@ -215,11 +218,21 @@ func (s *Scheduler) Started(id string, count int, file string, yielding bool, no
 	}
 	if r.started = count; r.underWay.IsZero() && r.current >= 0 {
 		r.underWay, r.weightThen = now, r.unstarted+r.items[r.current].seconds
+		s.learnStart(r)
 	}
 	if yielding && !r.yielded && s.config.Suites[r.attempt.Suite].Yields {
 		s.takeBack(r)
 	}
 	s.expect(r, secondsAfter(r.fileEnd(), max(0, r.unstarted)))
+}
+
+// learnStart is wary of what is not the start itself: loading many files, a cold build, a reconnect.
+func (s *Scheduler) learnStart(r *run) {
+	if name := r.attempt.Suite; len(r.items) <= 32 && r.attempt.Started.After(s.began) {
+		usual := s.config.Suites[name].StartSeconds
+		took := min(max(r.underWay.Sub(r.attempt.Started).Seconds(), usual), 8*usual)
+		s.starts[name] += (took - s.starts[name]) / 3
+	}
 }
 
 // takeBack requeues the files that a yielding attempt will not start.

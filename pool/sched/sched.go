@@ -119,7 +119,13 @@ type Scheduler struct {
 	// hungry files have been killed for memory; overdue ones have run far past their usual time.
 	hungry, overdue map[artifacts.FileID]bool
 	learned         map[string]*mean
-	outlook         outlook
+	// starts is what a process costs in each suite, as lately seen: on a busy host it is dearer.
+	starts map[string]float64
+	// rechecks counts the attempts that hold a slot and are not the sweep's.
+	rechecks int
+	// evictions counts the slots that are being cleared for them, as far as a dispatch has come.
+	evictions int
+	outlook   outlook
 
 	attempts, shards int
 	waiting          []string
@@ -133,6 +139,10 @@ func New(config Config, now time.Time) *Scheduler {
 		config: config, now: now, began: now, byName: map[string]*host{}, machineSlots: map[string]int{},
 		requests: map[string]*request{}, firstCommit: map[string]string{}, runs: map[string]*run{}, busy: map[machineFile]*run{},
 		hungry: map[artifacts.FileID]bool{}, overdue: map[artifacts.FileID]bool{}, learned: map[string]*mean{},
+	}
+	s.starts = map[string]float64{}
+	for name, suite := range config.Suites {
+		s.starts[name] = suite.StartSeconds
 	}
 	for _, spec := range config.Hosts {
 		s.addHost(spec)

@@ -63,7 +63,7 @@ func (s *Scheduler) hasIdleSlot() bool {
 // fileLeft expects a file that is past its time to go on for as long again as it is late.
 func (s *Scheduler) fileLeft(r *run) float64 {
 	if r.current < 0 {
-		return s.config.Suites[r.attempt.Suite].StartSeconds
+		return s.starts[r.attempt.Suite]
 	}
 	left := r.fileEnd().Sub(s.now).Seconds()
 	return max(left, min(-left, 2))
@@ -85,7 +85,7 @@ func (s *Scheduler) unstartedLeft(r *run) float64 {
 // restartCost is what it takes another process to get to an attempt's unstarted files.
 func (s *Scheduler) restartCost(r *run) float64 {
 	loading := r.underWay.Sub(r.attempt.Started).Seconds() * float64(len(r.items)-r.started) / float64(len(r.items))
-	return max(s.config.Suites[r.attempt.Suite].StartSeconds, loading)
+	return max(s.starts[r.attempt.Suite], loading)
 }
 
 // isOverdue allows for a cold cache: a tenth of the timeout must have passed too.
