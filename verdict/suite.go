@@ -174,7 +174,7 @@ func (s *suite) review() outcome {
 	case len(s.listed) == 0:
 		rule(unmeasured, artifacts.Trouble{
 			Reason:  artifacts.ReasonListing,
-			Message: "the runner lists no test file\nhint: check the suite's dir, command, include and exclude",
+			Message: "the runner lists no test file\nhint: check the suite's dir, command, include and exclude, or remove the suite if it has no tests yet",
 		}, "A suite with no files shows nothing.")
 	case s.waiting > 0:
 		out.wants = append(out.wants, artifacts.Request{

@@ -102,10 +102,23 @@ func TestDetectJSWorkspaceBuilds(t *testing.T) {
 			"package.json":     `{"workspaces": ["*"], "scripts": {` + scripts + `}}`,
 			"app/package.json": `{"scripts": {"test": "node --test"}, "dependencies": {"lib": "*"}}`,
 			"lib/package.json": `{"name": "lib", "scripts": {"test": "node --test", "build": "tsc"}}`,
+			"app/test/a.js":    "",
 			"lib/a.test.js":    "require('node:test')",
 		}, "."))
 		if got != want {
 			t.Errorf("%s: got %q, want %q", scripts, got, want)
+		}
+	}
+}
+
+func TestDetectJSLeavesOutOnlyMembersWithoutTests(t *testing.T) {
+	for script, want := range map[string]int{
+		"jest": 0, `node --test './test/**/*.spec.ts'`: 0,
+		"node --test check.js": 1, "node --test ../test": 1, "vitest -c ../all.ts": 1,
+	} {
+		tree := mapTree{"package.json": `{"workspaces": ["*"]}`, "a/package.json": `{"scripts": {"test": "` + script + `"}}`, "a/check.js": ""}
+		if got := detectJS(tree, "."); len(got) != want {
+			t.Errorf("%s: got %+v", script, got)
 		}
 	}
 }

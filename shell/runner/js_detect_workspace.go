@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 	for _, member := range members {
 		enter := "cd " + shell.Quote(p.relative(member.dir)) + " && "
 		for _, suite := range member.suites(manager) {
+			if member.surelyEmpty(suite) {
+				continue
+			}
 			suite.Name = cmp.Or(suite.Name, jsSuiteName(member.dir))
 			suite.Command = enter + localTool.ReplaceAllString(cmp.Or(suite.Command, jsUsual[suite.Runner]), "${1}npx --no -- $2")
 			if suite.Setup == "" {
@@ -32,6 +36,25 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 		}
 	}
 	return suites
+}
+
+var (
+	testLike = regexp.MustCompile(`(?i)test|spec|jest|vite`)
+	// plainTestPattern is a folder or a glob inside the package that only test-like paths can match.
+	plainTestPattern = regexp.MustCompile(`^["']?(\./)?(\w[\w/*]*|\*[\w/*.]*)?(test|spec)[\w/*]*(\.[\w*]+)*["']?$`)
+)
+
+// surelyEmpty tells a member whose test script has nothing to run yet; as a suite it would block every
+// verdict. Any config, option or path that could lead to tests keeps it.
+func (p jsProject) surelyEmpty(suite shell.Suite) bool {
+	for _, word := range strings.Fields(strings.TrimPrefix(suite.Command, jsUsual[suite.Runner])) {
+		if !plainTestPattern.MatchString(word) {
+			return false
+		}
+	}
+	return p.Jest == nil && suite.Setup == "" && !slices.ContainsFunc(p.files, func(file string) bool {
+		return strings.HasPrefix(file, p.dir+"/") && testLike.MatchString(p.relative(file))
+	})
 }
 
 func (p jsProject) members() (members []jsProject) {
