@@ -69,7 +69,7 @@ func (j javaScript) Decode(files []string, out Output) Decoded {
 }
 
 // localTool finds a program that only a script's PATH holds.
-var localTool = regexp.MustCompile(`^((?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s+)*)((?:jest|vitest|tsx|cross-env|react-scripts)(?:\s|$))`)
+var localTool = regexp.MustCompile(`^((?:cd (?:'[^']*'|\S+) && )?(?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s+)*)((?:jest|vitest|tsx|cross-env|react-scripts)(?:\s|$))`)
 
 var entersFolder = regexp.MustCompile(`^cd ('[^']*'|\S+) && `)
 

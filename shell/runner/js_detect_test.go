@@ -143,3 +143,11 @@ func TestDetectJSWorkspaceMembersRun(t *testing.T) {
 		}
 	})
 }
+
+func TestAMemberStartsItsOwnRunner(t *testing.T) {
+	forJSRunners(t, func(t *testing.T, runner string) {
+		tree := mapTree{"a/package.json": "{}", "a/a.test.js": jsPasses, "a/node_modules/.bin/own": "#!/bin/sh\nexec " + jsUsual[runner] + ` "$@"`}
+		suite := shell.Suite{Runner: runner, Dir: ".", Command: "cd a && chmod +x node_modules/.bin/own && own"}
+		newJSProject(t, suite, tree).expect(allPass("a/a.test.js"), "a/a.test.js")
+	})
+}

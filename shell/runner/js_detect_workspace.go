@@ -26,7 +26,7 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 				continue
 			}
 			suite.Name = cmp.Or(suite.Name, jsSuiteName(member.dir))
-			suite.Command = enter + localTool.ReplaceAllString(cmp.Or(suite.Command, jsUsual[suite.Runner]), "${1}npx --no -- $2")
+			suite.Command = enter + cmp.Or(suite.Command, jsUsual[suite.Runner])
 			if suite.Setup == "" {
 				suite.Setup = build
 			} else {
