@@ -26,6 +26,7 @@ class Gate:
     verdict: dict[str, Any]
     stderr: str
     peak_mib: float
+    cpu_seconds: float
 
     def files(self, finding: str) -> list[str]:
         return sorted({entry["file"] for entry in self.verdict.get(finding, [])})
@@ -47,16 +48,18 @@ class Running:
         self.process = subprocess.Popen(command, cwd=repo, env=env, stdin=subprocess.DEVNULL, stdout=self.stdout, stderr=self.stderr)
 
     def finish(self) -> Gate:
-        peak = 0
+        peak = ticks = 0
         while self.process.poll() is None:
             with contextlib.suppress(OSError, IndexError):
                 peak = int(Path(f"/proc/{self.process.pid}/status").read_text().split("VmHWM:")[1].split()[0])
+                ticks = sum(map(int, Path(f"/proc/{self.process.pid}/stat").read_text().split()[13:15]))
             time.sleep(0.02)
         seconds = time.monotonic() - self.began
         with self.stdout, self.stderr:
             self.stdout.seek(0)
             self.stderr.seek(0)
-            return Gate(seconds, self.process.returncode, json.loads(self.stdout.read() or "{}"), self.stderr.read(), peak / 1024)
+            verdict = json.loads(self.stdout.read() or "{}")
+            return Gate(seconds, self.process.returncode, verdict, self.stderr.read(), peak / 1024, ticks / os.sysconf("SC_CLK_TCK"))
 
 
 class Lab:
@@ -84,9 +87,11 @@ class Lab:
         for folder in (self.ledger, *self.dir.glob("*/home/gate/.cache")):
             shutil.rmtree(folder, ignore_errors=True)
 
+    def environment(self) -> dict[str, str]:
+        return os.environ | {"SHARDGATE_CONFIG": str(self.config), "SHARDGATE_LEDGER": str(self.ledger)}
+
     def start(self, repo: Path, *arguments: str) -> Running:
-        env = os.environ | {"SHARDGATE_CONFIG": str(self.config), "SHARDGATE_LEDGER": str(self.ledger)}
-        return Running([str(self.binary), *arguments, "--json"], repo, env)
+        return Running([str(self.binary), *arguments, "--json"], repo, self.environment())
 
     def gate(self, repo: Path, *arguments: str) -> Gate:
         return self.start(repo, "run", *arguments).finish()
