@@ -6,6 +6,19 @@ import (
 	"shardgate/artifacts"
 )
 
+// Share returns an equal attempt that holds the baseline's own list for each file whose tests went
+// just as they did there. Most do, so this nearly halves what a large run keeps in memory.
+func (b Baseline) Share(attempt artifacts.Attempt) artifacts.Attempt {
+	attempt.Results = slices.Clone(attempt.Results)
+	for i, result := range attempt.Results {
+		before := b.Files[artifacts.FileID{Suite: attempt.Suite, Path: result.Path}].Result.Tests
+		if slices.Equal(before, result.Tests) {
+			attempt.Results[i].Tests = slices.Clip(before)
+		}
+	}
+	return attempt
+}
+
 // compareWithBaseline fills Fixed and Removed, for the suites of which the ledger has all results.
 func (j *Judge) compareWithBaseline(v *artifacts.Verdict) {
 	heirs := map[artifacts.FileID]*file{}

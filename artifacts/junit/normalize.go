@@ -35,12 +35,17 @@ func normalize(report []byte) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("decode the report: %w", err)
 	}
-	text := strings.Map(func(r rune) rune {
+	text := string(decoded)
+	// Most reports have neither, and the search would take longer than parsing them.
+	if strings.Contains(text, "\x1b") || strings.Contains(text, "&#") {
+		text = colour.ReplaceAllString(text, "")
+	}
+	text = strings.Map(func(r rune) rune {
 		if !allowed(int64(r)) {
 			return -1
 		}
 		return r
-	}, colour.ReplaceAllString(string(decoded), ""))
+	}, text)
 	text = reference.ReplaceAllStringFunc(text, func(match string) string {
 		digits, radix := match[2:len(match)-1], 10
 		if digits[0] == 'x' {

@@ -113,6 +113,8 @@ func readResults(path string) (Results, error) {
 		} else if err != nil {
 			return results, err
 		}
+		// The decoder leaves spare room in a list, and these are kept for a whole run.
+		measured.Result.Tests = slices.Clone(measured.Result.Tests)
 		results.Files[measured.Result.Path] = measured
 	}
 }

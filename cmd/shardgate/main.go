@@ -73,7 +73,10 @@ func exitFor(outcome artifacts.Outcome) exitStatus {
 	return exitNoVerdict
 }
 
-func main() { os.Exit(int(execute(os.Args[1:]))) }
+func main() {
+	tuneCollector()
+	os.Exit(int(execute(os.Args[1:])))
+}
 
 func newParser(line *commandLine) *kong.Kong {
 	return kong.Must(line, kong.Name("shardgate"), kong.Description(description), kong.Vars{"version": thisBuild().String()},

@@ -133,15 +133,16 @@ func (w *Worker) fetch(ctx context.Context, id string, end ending) (box outbox.O
 	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(stopWithin, cancel) })()
+	weight := min(end.size, mostInMemory)
 	for failures := 0; ; {
 		s, err := w.connected(ctx)
 		if err == nil {
-			err = w.shared.inMemory.Acquire(patient, end.size)
+			err = w.shared.inMemory.Acquire(patient, weight)
 		}
 		if err != nil {
 			return box, func() {}, err
 		}
-		release = func() { w.shared.inMemory.Release(end.size) }
+		release = func() { w.shared.inMemory.Release(weight) }
 		packed := bytes.NewBuffer(make([]byte, 0, end.size+bytes.MinRead))
 		if err = s.machine.Fetch(patient, s.jobPath(id)+"/outbox", end.size, packed); err == nil {
 			box, err = outbox.Read(packed.Bytes())

@@ -163,6 +163,9 @@ func (w *Worker) list(ctx context.Context, a *artifacts.Attempt, out runner.Outp
 	return nil
 }
 
+// The bytes of outboxes that may be held, and decoded, at once. A larger outbox goes alone.
+const mostInMemory, mostDecoding = 24 << 20, 6 << 20
+
 // measure fills in an attempt's results and ending, and returns the log as the adapter would show it.
 func (w *Worker) measure(a *artifacts.Attempt, end ending, out runner.Output) []byte {
 	suite := w.shared.Suites[a.Suite]
@@ -172,7 +175,11 @@ func (w *Worker) measure(a *artifacts.Attempt, end ending, out runner.Output) []
 			Message: fmt.Sprintf("the reports are larger than the limit of %s", humanize.IBytes(runner.MaxReports))}
 		return nil
 	}
+	// This wait is short and cannot fail. A stopped job's results are still wanted.
+	weight := min(end.size, mostDecoding)
+	_ = w.shared.decoding.Acquire(context.Background(), weight)
 	decoded := suite.Adapter.Decode(a.Files, out)
+	w.shared.decoding.Release(weight)
 	a.Results, a.Stray = decoded.Results, decoded.Stray
 	mask := w.shared.mask.String
 	if a.Stray != nil {

@@ -106,13 +106,15 @@ type Shared struct {
 	mask outbox.Mask
 	// inMemory bounds the bytes of the outboxes that are being fetched and decoded.
 	inMemory *semaphore.Weighted
+	// decoding bounds the bytes of those that are being decoded, which takes ten times their size.
+	decoding *semaphore.Weighted
 }
 
 // NewShared fails if a suite's runner cannot work with its settings.
 func NewShared(ctx context.Context, run string, repo *source.Repo, suites []shell.Suite, secrets map[string]string) (*Shared, error) {
 	shared := &Shared{
 		Run: run, Repo: repo, Project: repo.SharedName(ctx), Suites: map[string]Suite{}, Note: func(artifacts.Event) {},
-		mask: outbox.NewMask(secrets), inMemory: semaphore.NewWeighted(outbox.MaxSize),
+		mask: outbox.NewMask(secrets), inMemory: semaphore.NewWeighted(mostInMemory), decoding: semaphore.NewWeighted(mostDecoding),
 	}
 	for _, suite := range suites {
 		adapter, err := runner.New(suite)

@@ -20,6 +20,8 @@ const (
 	watchEvery = 125 * time.Millisecond
 	// publishEvery paces the status in the ledger.
 	publishEvery = 400 * time.Millisecond
+	// publishPerFile slows that pace for a large suite, since the status names every file.
+	publishPerFile = 50 * time.Microsecond
 )
 
 // controller holds a run. Only the goroutine in conduct touches it, but for the recorder.
@@ -30,6 +32,7 @@ type controller struct {
 	recorder *recorder
 	pool     *pool.Pool
 	judge    *verdict.Judge
+	baseline verdict.Baseline
 	// carried names the results that the judge was offered by --affected.
 	carried artifacts.Carried
 
@@ -123,7 +126,7 @@ func (c *controller) open(ctx, lasting context.Context, order *ledger.Order) err
 			return err
 		}
 	}
-	c.judge = verdict.New(brief)
+	c.judge, c.baseline = verdict.New(brief), brief.Baseline
 	for _, request := range c.amendments.Reroutes {
 		c.expect(request)
 	}
@@ -232,6 +235,7 @@ func (c *controller) take(attempt artifacts.Attempt) {
 	if isRelatedListing(attempt) {
 		return
 	}
+	attempt = c.baseline.Share(attempt)
 	c.attempts, c.stale = append(c.attempts, attempt), true
 	c.judge.Add(attempt)
 	c.shards.launch(c.recorder.takeLaunches()...)
@@ -265,7 +269,7 @@ func (c *controller) passOn() {
 // publish hands the status to the caller, and now and then to the ledger.
 func (c *controller) publish() {
 	now := time.Now()
-	due := now.Sub(c.published) >= publishEvery
+	due := now.Sub(c.published) >= publishEvery+publishPerFile*time.Duration(c.status.Pool.FilesTotal)
 	c.status.Header, c.status.At = c.run.Header, now
 	if c.judge != nil {
 		launches := c.recorder.takeLaunches()
