@@ -132,7 +132,7 @@ func TestTheEnvironment(t *testing.T) {
 	const secret = "s3cr3t 'value\"\nsecond line"
 	suite := p.suite()
 	suite.Secrets, p.options.Secrets, suite.PrivateHome = []string{"NPM_TOKEN"}, map[string]string{"NPM_TOKEN": secret}, true
-	suite.Env["DB"], suite.Env["A_URL"], suite.Env["AS_IS"] = "t_${SHARDGATE_SLOT}", "pg://$DB", "pa$word ${nope} $(id) `id` \\ ' \"\n!"
+	suite.Env["DB"], suite.Env["A_URL"], suite.Env["AS_IS"] = "t_${SHARDGATE_SLOT}", "pg://$DB", "pa$word $job ${nope} ${NOPE} $(id) `id` \\ ' \"\n!"
 	s := p.start()
 	m := s.sweep(p.commit("a.t", `
 printf '%s|' "$CI" "$TZ" "$A_URL" "$AS_IS" "$NPM_TOKEN" "${!SG_@}" "$(ls -A "$HOME" | wc -l | tr -d ' ')" >"$OUT/env"

@@ -79,7 +79,12 @@ func Exports(secrets, env map[string]string) string {
 			// Versions of bash disagree on quotes inside braces, so what was written waits in a variable.
 			asWritten := fmt.Sprint("SG_AS_WRITTEN_", script.Len())
 			fmt.Fprintf(&script, "%s=%s\n", asWritten, Quote(written))
-			fmt.Fprintf(&word, `%s"${%s-$%s}"`, Quote(value[end:at[0]]), used, asWritten)
+			expansion := `%s"${%s-$%s}"`
+			if used == strings.ToLower(used) {
+				// The host's scripts have such variables of their own, which are not exported.
+				expansion = `%s"$(printenv %s || echo "$%s")"`
+			}
+			fmt.Fprintf(&word, expansion, Quote(value[end:at[0]]), used, asWritten)
 			end = at[1]
 		}
 		fmt.Fprintf(&script, "export %s=%s%s\n", name, word.String(), Quote(value[end:]))
