@@ -266,3 +266,14 @@ func TestSuitesThatAreSetUpAlikeShareTheInstall(t *testing.T) {
 		t.Errorf("steps: %q", p.trace("steps"))
 	}
 }
+
+func TestADependencyThatATestWroteIntoIsInstalledAgain(t *testing.T) {
+	p := newProject(t, 1)
+	p.suite().Deps = shell.Deps{Install: "mkdir vendor; echo sound >vendor/x", Inputs: []string{"lock"}, Paths: []string{"vendor"}}
+	commit := p.commit("lock", "1", "a.t", "grep -x sound vendor/x && sleep 0.1 && echo spoilt >vendor/x")
+	for range 2 {
+		s := p.start()
+		s.passes(commit, "a.t")
+		s.close()
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shardgate/artifacts"
@@ -46,6 +47,9 @@ type session struct {
 
 	greeted, closed chan struct{}
 	wake            chan struct{}
+
+	// unanswered counts the beats since the agent last answered one.
+	unanswered atomic.Int64
 
 	mu        sync.Mutex
 	outgoing  []string
@@ -113,6 +117,9 @@ func (s *session) keepAlive(vitals bool) error {
 	}
 	// Admission goes by the median of three samples, which it should not have to wait for.
 	for early := 2; ; early-- {
+		if s.unanswered.Add(1) > int64(lease/beatEvery) {
+			s.breakUp(s.worker.fault(artifacts.FaultHost, "our shell has stopped answering", "see whether its disk or its workdir's file server hangs"))
+		}
 		s.send("beat", withLoad)
 		pause := beatEvery
 		if early > 0 && vitals {
@@ -182,6 +189,8 @@ func (s *session) read(talk io.Reader, report func(Status)) {
 
 func (s *session) hear(verb, rest string, report func(Status)) {
 	switch verb {
+	case "alive":
+		s.unanswered.Store(0)
 	case "lacks-scripts":
 		installer, _ := scripts()
 		s.sendLine(installer)

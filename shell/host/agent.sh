@@ -72,6 +72,7 @@ beat() {
     [[ -s $run/jobs/$id/done ]] || settled "$id" || { still="$still $id" && jobs+=("$id"); }
   done
   watched=$still
+  say alive
   report_vitals "$1" ${jobs[@]+"${jobs[@]}"}
 }
 

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154,SC2034
-# Sets a suite up at one commit. A suite, with those set up alike, has a few numbered trees, each held by one run and at one
-# commit. Their paths never change, because installs and build caches are bound to a path.
+# Sets a suite up at one commit. A suite, with those set up alike, has a few numbered trees, each held
+# by one run and at one commit. Their paths never change, because installs and build caches are bound to a path.
 
 prepare() {
   local trees=$project/trees/$SG_SUITE tree='' keeper
@@ -8,6 +8,7 @@ prepare() {
   : >"$project/used"
   first_line "$run/keeper" && keeper=$REPLY
   choose_tree || return
+  [[ -e $run/live/$SG_KEY ]] || deps_untouched || { : >"$tree/stamp" && : >"$tree/deps"; }
   first_line "$tree/stamp"
   if [[ $REPLY != "$SG_KEY" ]]; then
     : >"$tree/stamp"
@@ -28,6 +29,19 @@ choose_tree() {
   done
   [[ -n $tree ]] || { claim_lowest "$trees" 999 "$keeper" && tree=$trees/$REPLY.tree; } || return
   mkdir -p "$tree" && : >"$tree/used" && echo "$tree" >"$run/live/$SG_KEY.tree"
+}
+
+# deps_untouched: slots share the files under deps.paths, so a test that wrote into one has changed
+# it for all of them, and later runs must not inherit that.
+deps_untouched() {
+  local path paths=()
+  [[ -s $tree/deps.paths && -e $tree/built ]] || return 0
+  while IFS= read -r -d '' path; do paths+=("$tree/main/$path"); done <"$tree/deps.paths"
+  path=$(find "${paths[@]}" -type f -newer "$tree/built" -links +1 ! -name '*.pyc' 2>/dev/null | head -n 1)
+  [[ -n $path ]] || return 0
+  path=${path#"$tree/main/"}
+  say "warning a test of an earlier run wrote into ${path:0:200}, which all slots share, so deps.install is run again"
+  return 1
 }
 
 deps_intact() {
