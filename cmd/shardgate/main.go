@@ -74,7 +74,7 @@ func exitFor(outcome artifacts.Outcome) exitStatus {
 }
 
 func main() {
-	tuneCollector()
+	go limitMemory()
 	os.Exit(int(execute(os.Args[1:])))
 }
 

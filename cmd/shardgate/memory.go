@@ -3,16 +3,23 @@ package main
 import (
 	"os"
 	"runtime/debug"
+	"runtime/metrics"
+	"time"
 )
 
-// ballast spaces the collections of a small heap out. It is never touched, so it takes no real memory.
-var ballast []byte //nolint:unused // Only its size matters.
+// softLimit is what the collector keeps the process under, as long as its live data leaves room.
+const softLimit = 256 << 20
 
-// tuneCollector keeps a large run from taking twice the memory that its results need. A limit in
-// bytes would do that too, but a still larger suite would then spend its time collecting.
-func tuneCollector() {
-	if os.Getenv("GOGC") == "" {
-		ballast = make([]byte, 16<<20)
-		debug.SetGCPercent(30)
+// limitMemory keeps a large run from taking twice the memory that its results need. The limit
+// follows the live data up, or a still larger suite would spend its time collecting.
+func limitMemory() {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	for {
+		metrics.Read(live)
+		debug.SetMemoryLimit(max(softLimit, int64(live[0].Value.Uint64())*4/3))
+		time.Sleep(250 * time.Millisecond)
 	}
 }
