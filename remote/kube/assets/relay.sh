@@ -1,0 +1,67 @@
+# shellcheck shell=bash
+# Runs many scripts over one stream of lines. $1 starts each script, whose text is the first line
+# of its input.
+#
+#   down: open ID | data ID [ESCAPED] | end ID | drop ID | ping
+#   up:   ID line TEXT | ID part TEXT | ID err TEXT | ID took | ID exit STATUS | 0 ready FOLDER
+#
+# The loop at the end never writes to a script itself, so one that is stuck holds up no other.
+boot=$1
+folder=$(mktemp -d "${TMPDIR:-/tmp}/shardgate.XXXXXX") || exit
+holders=() scripts=() writers=()
+
+# Every job is a process group. One that is still in the job table cannot have lost its number.
+end_jobs() {
+  local job
+  for job in $(jobs -pr); do
+    case " $* " in *" $job "* | " all ") kill -- "-$job" 2>/dev/null ;; esac
+  done
+}
+trap 'end_jobs all; rm -rf "$folder"' EXIT
+trap 'exit 1' TERM HUP PIPE
+
+# Pieces stay under 512 bytes, which a pipe never mixes with another writer's.
+pump() {
+  local LC_ALL=C text
+  while IFS= read -r -n 440 text; do
+    if ((${#text} < 440)); then printf '%s %s %s\n' "$1" "$2" "$text"; else printf '%s %s %s\n' "$1" "$3" "$text"; fi
+  done
+  [[ -z $text ]] || printf '%s %s %s\n' "$1" "$3" "$text"
+}
+
+run() {
+  set +m -o pipefail
+  { { bash -c "$boot" 2>&1 >&3 3>&- 4>&- | pump "$1" err err >&4; } 3>&1 | pump "$1" line part; } 4>&1
+  echo "$1 exit $?"
+}
+
+set -m
+echo "0 ready $folder"
+# The time limit ends a relay whose link has frozen.
+while IFS=' ' read -r -t 600 verb id text; do
+  case $verb in
+    open)
+      mkfifo "$folder/$id" || exit
+      # The holder keeps the input open between writes.
+      # shellcheck disable=SC2094
+      {
+        while kill -0 $$; do sleep 30; done </dev/null >/dev/null 2>&1 6<&- &
+        holders[id]=$!
+        run "$id" <&6 5>&- 6<&- &
+        scripts[id]=$!
+      } 5<>"$folder/$id" 6<"$folder/$id"
+      ;;
+    data)
+      {
+        { printf %b "${text:1:${#text}-2}" >&5 && echo "$id took"; } </dev/null &
+        writers[id]=$!
+      } 5<>"$folder/$id"
+      ;;
+    end) end_jobs "${holders[id]}" ;;
+    drop)
+      end_jobs "${holders[id]}" "${scripts[id]}" "${writers[id]}"
+      unset 'holders[id]' 'scripts[id]' 'writers[id]'
+      rm -f "$folder/$id"
+      ;;
+  esac
+done

@@ -1,0 +1,126 @@
+package kube
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"shardgate/artifacts"
+	"shardgate/scripts/kubelab"
+)
+
+func TestRefusalsAreNamed(t *testing.T) {
+	template := func(text string) func(*Options) { return func(o *Options) { o.Template = []byte(text) } }
+	image := func(name string) func(*Options) { return func(o *Options) { o.Image = name } }
+	for name, test := range map[string]struct {
+		spoil func(*Options)
+		words []string
+	}{
+		"context":        {func(o *Options) { o.Context = "prod" }, []string{"prod", "get-contexts"}},
+		"kubeconfig":     {func(o *Options) { o.Kubeconfig = "/absent" }, []string{"/absent", "`kubeconfig`"}},
+		"namespace":      {func(o *Options) { o.Namespace, o.Kubeconfig = "nowhere", "" }, []string{"nowhere", "create the namespace"}},
+		"rights":         {func(o *Options) { o.Namespace = "default" }, []string{"forbidden", "Role"}},
+		"quantity":       {func(o *Options) { o.CPU = "lots" }, []string{"quantities"}},
+		"image name":     {image("Not An Image"), []string{"InvalidImageName"}},
+		"image absent":   {image("localhost/absent:1"), []string{"localhost/absent:1", "imagePullSecrets"}},
+		"image, no bash": {image("localhost/pause:lab"), []string{"StartError", "has bash"}},
+		"tool missing":   {template("spec: {containers: [{name: shardgate, env: [{name: 'BASH_FUNC_command%%', value: '() { [[ $2 != git ]]; }'}]}]}"), []string{"the image has no git"}},
+		"pod security":   {template("spec: {volumes: [{name: h, hostPath: {path: /tmp}}]}"), []string{"PodSecurity", "hostPath"}},
+		"misspelt":       {template("spec: {tolerashuns: []}"), []string{"tolerashuns"}},
+		"secret":         {template("spec: {containers: [{name: shardgate, envFrom: [{secretRef: {name: npm}}]}]}"), []string{`"npm" not found`}},
+		"secret volume":  {template("spec: {volumes: [{name: s, secret: {secretName: npm}}], containers: [{name: shardgate, volumeMounts: [{name: s, mountPath: /s}]}]}"), []string{`"npm" not found`}},
+		"init container": {template("spec: {initContainers: [{name: warm, image: " + kubelab.Image + ", command: [bash, -c, 'echo cache is gone; exit 3']}]}"), []string{"warm", "cache is gone"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			test.spoil(&b.options)
+			jobs, err := b.cluster().Create(t.Context(), Size{Slot: 1})
+			if err == nil {
+				err = jobs[0].Await(t.Context(), nil)
+			}
+			wantFault(t, err, artifacts.FaultRefused, test.words...)
+		})
+	}
+}
+
+func TestBusyClusterIsWaitedFor(t *testing.T) {
+	t.Run("quota", func(t *testing.T) {
+		b := newBench(t)
+		b.kubectl("create", "quota", "one", "--hard=pods=1")
+		cluster := b.cluster()
+		first, _ := b.start(cluster, Size{Slot: 1})
+		var told *artifacts.Fault
+		err := must(cluster.Create(t.Context(), Size{Slot: 2}))[0].Await(t.Context(), func(busy *artifacts.Fault) {
+			told = busy
+			if err := first.Delete(t.Context()); err != nil {
+				t.Error(err)
+			}
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantFault(t, told, artifacts.FaultBusy, "quota")
+	})
+	t.Run("no room", func(t *testing.T) {
+		ctx, stop := context.WithCancelCause(t.Context())
+		_ = must(newBench(t).cluster().Create(ctx, Size{Slot: 1, Memory: 1 << 50}))[0].Await(ctx, func(busy *artifacts.Fault) { stop(busy) })
+		wantFault(t, context.Cause(ctx), artifacts.FaultBusy, "Insufficient memory")
+	})
+}
+
+func TestCheck(t *testing.T) {
+	check := func(b *bench) (passed string, last artifacts.Check) {
+		checks, _ := b.cluster().Check(b.t.Context())
+		for _, last = range checks {
+			if last.OK {
+				passed += last.Name + " "
+			}
+		}
+		return passed, last
+	}
+	t.Run("kubectl on the login shell's PATH", func(t *testing.T) {
+		b := newBench(t)
+		shell := filepath.Join(t.TempDir(), "shell")
+		if err := os.WriteFile(shell, []byte("#!/bin/sh\nprintf Welcome\nPATH="+filepath.Dir(b.Kubectl)+":$PATH exec sh\n"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		b.options.Kubectl, b.link.shell = "", shell
+		if passed, last := check(b); passed != "kubectl context rights namespace image pod " {
+			t.Errorf("passed %s, then %+v", passed, last)
+		}
+	})
+	t.Run("no kubectl", func(t *testing.T) {
+		b := newBench(t)
+		b.options.Kubectl = "~/absent/kubectl"
+		if passed, last := check(b); passed != "" || !strings.Contains(last.Remedy, "install kubectl") {
+			t.Errorf("passed %s, then %+v", passed, last)
+		}
+	})
+	t.Run("no exec", func(t *testing.T) {
+		b := newBenchWithRole(t, strings.Replace(documentedRole(), "pods/exec", "pods/log", 1))
+		if passed, last := check(b); passed != "kubectl context " || !strings.HasSuffix(last.Detail, "may not create pods/exec, get pods/exec") {
+			t.Errorf("passed %s, then %+v", passed, last)
+		}
+		_, err := must(b.cluster().Create(t.Context(), Size{Slot: 1}))[0].Connect(t.Context())
+		wantFault(t, err, artifacts.FaultRefused, "pods/exec", "Role")
+	})
+}
+
+func TestBadOptionsAreRefusedWithoutACluster(t *testing.T) {
+	for want, options := range map[string]Options{
+		"no image":        {},
+		"not a quantity":  {Image: "i", Memory: "plenty"},
+		"is a Deployment": {Image: "i", Template: []byte("kind: Deployment")},
+		"tolerations":     {Image: "i", Template: []byte("tolerations: []")},
+		"spec.containers": {Image: "i", Template: []byte("spec: {containers: [db]}")},
+	} {
+		if err := options.Validate(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if err := (Options{Image: "i", Template: []byte("\ufeffkind: Pod\r\nspec: {}\r\n")}).Validate(); err != nil {
+		t.Errorf("a template saved on Windows: %v", err)
+	}
+}

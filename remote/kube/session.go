@@ -1,0 +1,117 @@
+package kube
+
+import (
+	"context"
+	_ "embed"
+	"errors"
+	"strings"
+	"time"
+
+	"shardgate/artifacts"
+	"shardgate/remote"
+	"shardgate/shell"
+)
+
+//go:embed assets/login.sh
+var loginScript string
+
+// callLimit bounds one kubectl call. Its own flag for that would switch off in-cluster credentials.
+const callLimit = 28 * time.Second
+
+// session is one connection to the machine that has kubectl.
+type session struct {
+	*relay
+	machine remote.Machine
+	// command is kubectl with the flags that every call has.
+	command string
+	parcels parcels
+}
+
+// hostPath quotes a path, in which a leading ~ is the home folder over there.
+func hostPath(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return `"$HOME"/` + shell.Quote(rest)
+	}
+	return shell.Quote(path)
+}
+
+func (o Options) command() string {
+	command := "kubectl"
+	if o.Kubectl != "" {
+		command = hostPath(o.Kubectl)
+	}
+	if o.Kubeconfig != "" {
+		command += " --kubeconfig " + hostPath(o.Kubeconfig)
+	}
+	if o.Context != "" {
+		command += " " + shell.Quote("--context="+o.Context)
+	}
+	if o.Namespace != "" {
+		command += " " + shell.Quote("--namespace="+o.Namespace)
+	}
+	return command
+}
+
+func openSession(ctx context.Context, route remote.Route, path []string) (*session, error) {
+	machine, err := route.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	script := ""
+	if _, local := machine.(remote.Local); !local {
+		script = loginScript
+	}
+	if len(path) > 0 {
+		script += "export PATH="
+		for _, folder := range path {
+			script += hostPath(folder) + ":"
+		}
+		script += "$PATH\n"
+	}
+	// The conversation outlives the call that happened to need it first.
+	talking, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	release := context.AfterFunc(ctx, hangUp)
+	defer release()
+	s := &session{machine: machine}
+	talk, err := machine.Converse(talking, script+relayScript)
+	if err == nil {
+		limited, cancel := context.WithTimeoutCause(ctx, callLimit, fault(artifacts.FaultHost,
+			"see that its profile does not wait for input", "the login shell of the host that runs kubectl did not start within %s", callLimit))
+		defer cancel()
+		s.relay, err = startRelay(limited, talk, explainSessionEnd)
+	}
+	if err != nil {
+		hangUp()
+		_ = machine.Close() // The first failure is the one to tell.
+		return nil, err
+	}
+	context.AfterFunc(s.alive, func() {
+		hangUp()
+		_ = machine.Close() // It has broken, or is no longer wanted.
+	})
+	return s, nil
+}
+
+func explainSessionEnd(err error) error {
+	if known, ok := errors.AsType[*artifacts.Fault](err); ok {
+		return known
+	}
+	return fault(artifacts.FaultLink, "", "the shell on the host that runs kubectl ended: %v", err)
+}
+
+// kubectl makes one call. doing completes "kubectl could not".
+func (s *session) kubectl(ctx context.Context, doing, input string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, callLimit, kubectlFault(doing, 1, "no answer within "+callLimit.String()))
+	defer cancel()
+	text, err := s.output(ctx, s.script(args...), input)
+	return text, asKubectlFault(doing, err)
+}
+
+func (s *session) script(args ...string) string { return s.command + " " + shell.Quote(args...) }
+
+func asKubectlFault(doing string, err error) error {
+	if exit, ok := scriptFailure(err); ok {
+		return kubectlFault(doing, exit.Status, exit.Stderr)
+	}
+	return err
+}
