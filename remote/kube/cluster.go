@@ -81,7 +81,7 @@ func (c *Cluster) session(ctx context.Context) (*session, error) {
 		return nil, errClosed
 	case c.current != nil && c.current.alive.Err() == nil:
 		return c.current, nil
-	case c.refusedAt.After(asked):
+	case c.refusal != nil && (asked.Sub(c.refusedAt) < time.Second/2 || locksOut(c.refusal)):
 		return nil, c.refusal
 	}
 	s, err := c.connect(ctx)
@@ -95,6 +95,21 @@ func (c *Cluster) session(ctx context.Context) (*session, error) {
 	go c.watch(s)
 	go c.readWarnings(s)
 	return s, nil
+}
+
+// locksOut is true of the faults after which more tries could get the account locked.
+func locksOut(err error) bool {
+	kind := artifacts.AsFault(err).Kind
+	return kind == artifacts.FaultAuth || kind == artifacts.FaultHostKey
+}
+
+// Hold connects, and returns a context that ends when that connection does, with the fault as its cause.
+func (c *Cluster) Hold(ctx context.Context) (context.Context, error) {
+	s, err := c.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.alive, nil
 }
 
 func (c *Cluster) connect(ctx context.Context) (*session, error) {

@@ -17,12 +17,13 @@ import (
 const warningsEvery = 2 * time.Second
 
 // podFields prints a Pod on one line. Its spec and managed fields are most of its size, and are left out.
+// Tabs would not do between the fields: a watch turns them into spaces.
 func podFields(path string) string {
-	return strings.ReplaceAll(`{@.metadata.name}{"\t"}{@.metadata.deletionTimestamp}{"\t"}{@.metadata.labels}{"\t"}{@.status}{"\n"}`, "@", path)
+	return strings.ReplaceAll(`{@.metadata.name}|{@.metadata.deletionTimestamp}|{@.metadata.labels}|{@.status}{"\n"}`, "@", path)
 }
 
 func parsePod(line string) (pod podState, ok bool) {
-	fields := strings.Split(line, "\t")
+	fields := strings.SplitN(line, "|", 4)
 	if len(fields) != 4 {
 		return pod, false
 	}
@@ -99,7 +100,7 @@ func (c *Cluster) watch(s *session) {
 
 func (c *Cluster) follow(s *session) error {
 	lines := bufio.NewReader(s.run(s.alive, s.script("get", "pods", "--selector="+c.owner.selector(), "--watch", "--output-watch-events",
-		`--output=jsonpath={.type}{"\t"}`+podFields(".object")), ""))
+		`--output=jsonpath={.type}|`+podFields(".object")), ""))
 	for {
 		line, err := lines.ReadString('\n')
 		if err == io.EOF {
@@ -107,7 +108,7 @@ func (c *Cluster) follow(s *session) error {
 		} else if err != nil {
 			return asKubectlFault("watch Pods", err)
 		}
-		change, rest, _ := strings.Cut(line, "\t")
+		change, rest, _ := strings.Cut(line, "|")
 		if pod, ok := parsePod(rest); ok {
 			pod.gone = change == "DELETED"
 			c.mu.Lock()
