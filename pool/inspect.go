@@ -23,10 +23,21 @@ func Check(ctx context.Context, options Options) []HostReport {
 	return options.visit(ctx, func(host Host, shared *worker.Shared) []artifacts.Check {
 		checks := host.Route.Check(ctx)
 		if !slices.ContainsFunc(checks, func(c artifacts.Check) bool { return !c.OK }) {
-			checks = append(checks, newWorker(host, shared).Check(ctx, host.MaxLoad)...)
+			checks = append(checks, options.checkSite(ctx, host, shared)...)
 		}
 		return append(checks, breakerCheck(host.Name, health.Carry(options.Records[host.Name].Breaker, options.setting(host))))
 	})
+}
+
+func (o Options) checkSite(ctx context.Context, host Host, shared *worker.Shared) []artifacts.Check {
+	if host.Kube == nil {
+		return newWorker(host, shared).Check(ctx, host.MaxLoad)
+	}
+	site, err := o.newCluster(host, shared)
+	if err != nil {
+		return []artifacts.Check{{Name: "kube", Detail: err.Error()}}
+	}
+	return site.Check(ctx)
 }
 
 func breakerCheck(name string, b artifacts.Breaker) artifacts.Check {

@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,10 @@ import (
 	"time"
 
 	"shardgate/artifacts"
+	"shardgate/pool/cluster"
 	"shardgate/pool/sched"
 	"shardgate/pool/worker"
+	"shardgate/remote/kube"
 )
 
 const (
@@ -63,7 +66,11 @@ func Start(ctx context.Context, options Options) (*Pool, error) {
 	p.serving, p.stopServing = context.WithCancel(context.WithoutCancel(ctx))
 	p.working, p.stopWorking = context.WithCancel(p.serving)
 	for _, host := range options.Hosts {
-		p.sites[host.Name] = newSite(host, shared)
+		if host.Kube == nil {
+			p.sites[host.Name] = newWorker(host, shared)
+		} else if p.sites[host.Name], err = options.newCluster(host, shared); err != nil {
+			return nil, fmt.Errorf("%s: %w", host.Name, err)
+		}
 	}
 	p.scheduler = sched.New(options.schedulerConfig(), time.Now())
 	p.tell(func(s *sched.Scheduler, _ time.Time) { s.Resume(options.Prior, options.Unfinished, options.Launched) })
@@ -71,8 +78,18 @@ func Start(ctx context.Context, options Options) (*Pool, error) {
 	return p, nil
 }
 
-func newSite(host Host, shared *worker.Shared) worker.Site {
-	return newWorker(host, shared)
+func (o Options) newCluster(host Host, shared *worker.Shared) (*cluster.Site, error) {
+	owner := kube.Owner{Run: shared.Run, Host: host.Name, Path: host.Path}
+	for _, earlier := range o.Launched {
+		if earlier.Host == host.Name {
+			owner.Digest = cmp.Or(earlier.Env.Image, owner.Digest)
+		}
+	}
+	driver, err := kube.New(host.Route, *host.Kube, owner)
+	if err != nil {
+		return nil, err
+	}
+	return cluster.New(host.Name, cmp.Or(host.Slots, sched.GuessedSlots), driver, shared), nil
 }
 
 func newWorker(host Host, shared *worker.Shared) *worker.Worker {
@@ -153,6 +170,8 @@ func (p *Pool) hear(name string, status worker.Status) {
 			s.Down(name, status.Fault, status.Final, now)
 		case status.Vitals != nil:
 			s.Vitals(name, *status.Vitals, now)
+		case status.Room > 0:
+			s.Room(name, status.Room)
 		default:
 			s.TopUsers(name, status.TopUsers)
 		}

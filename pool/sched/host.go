@@ -40,6 +40,8 @@ type host struct {
 	benched   string
 	// After it has said that it is busy, it is given nothing more until busyUntil.
 	busyUntil time.Time
+	// room is how many slots a cluster has let it have, or 0 for all.
+	room int
 
 	trees map[Tree]*tree
 	// suitesBegun counts the suites whose first commit it has been told to set up.
@@ -111,7 +113,7 @@ func (h *host) size() int { return cmp.Or(h.Slots, h.Record.Slots, GuessedSlots)
 
 // capacity is how many attempts it may have at once.
 func (h *host) capacity(force bool) int {
-	n := h.size() - len(h.spoiled)
+	n := cmp.Or(h.room, h.size()) - len(h.spoiled)
 	switch {
 	case force:
 		return n
@@ -288,6 +290,12 @@ func (s *Scheduler) Vitals(name string, vitals health.Vitals, now time.Time) {
 	record := h.Record
 	record.LatencyMillis = h.admission.Reference
 	s.remember(h, record)
+}
+
+// Room says how many of a host's slots can be used for now.
+func (s *Scheduler) Room(name string, room int) {
+	h := s.byName[name]
+	h.room = min(room, h.size())
 }
 
 // TopUsers names the programs that keep a held host busy.

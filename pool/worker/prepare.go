@@ -97,6 +97,9 @@ func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparat
 	}
 	began := time.Now()
 	key, settings := treeSettings(w.shared.Project, w.shared.Suites[tree.Suite], manifest, files)
+	if w.host.TreeSettings != nil {
+		settings = append(settings, w.host.TreeSettings(tree)...)
+	}
 	// A later controller arrives at the same name, and so waits for an install that is under way.
 	id := fmt.Sprintf("setup-%s-%s-%d", key, s.epoch, p.tries)
 	end, err := w.follow(ctx, id, launchLine(id, "prepare", settings, nil), Job{})

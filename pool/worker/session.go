@@ -72,7 +72,7 @@ func (w *Worker) open(ctx context.Context, report func(Status)) (*session, error
 		pathMode = "keep"
 	}
 	_, digest := scripts()
-	talk, err := machine.Converse(s.ctx, shell.Call(shell.Boot, w.host.Workdir, digest,
+	talk, err := machine.Converse(s.ctx, "alias="+shell.Quote(w.host.Alias)+"\n"+shell.Call(shell.Boot, w.host.Workdir, digest,
 		w.folder, w.shared.Project, strconv.Itoa(int(lease.Seconds())), pathMode, strings.Join(w.host.Path, ":")))
 	if err != nil {
 		s.breakUp(err)

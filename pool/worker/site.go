@@ -34,7 +34,7 @@ type Site interface {
 	Close(ctx context.Context, finished bool)
 }
 
-// Status is news of a site. One of Facts, Fault, Vitals and TopUsers is set.
+// Status is news of a site. One of Facts, Fault, Vitals, TopUsers and Room is set.
 type Status struct {
 	// Facts says that it is connected.
 	Facts *health.Facts
@@ -44,6 +44,8 @@ type Status struct {
 
 	Vitals   *health.Vitals
 	TopUsers string
+	// Room is how many attempts a cluster can take at once for now.
+	Room int
 }
 
 // Tree is a suite at a commit.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +23,10 @@ type Host struct {
 	Path     []string
 	// Vitals asks for the figures that admission needs.
 	Vitals bool
+	// Alias, if set, names our folder in Workdir, in place of the machine's own name.
+	Alias string
+	// TreeSettings, if set, adds variables for the scripts that set a tree up.
+	TreeSettings func(Tree) []string
 }
 
 const longestBackoff = 8 * time.Second
@@ -70,7 +75,7 @@ func (w *Worker) Serve(ctx context.Context, report func(Status)) {
 			}
 		}
 		fault := artifacts.AsFault(err)
-		final := isFinal(fault.Kind)
+		final := IsFinal(fault.Kind)
 		if w.setSession(nil, finalOnly(fault, final)) || ctx.Err() != nil {
 			return
 		}
@@ -82,9 +87,32 @@ func (w *Worker) Serve(ctx context.Context, report func(Status)) {
 	}
 }
 
-// isFinal is true of the faults that only a person can mend. Trying again could lock the account.
-func isFinal(kind artifacts.FaultKind) bool {
+// IsFinal is true of the faults that only a person can mend. Trying again could lock the account.
+func IsFinal(kind artifacts.FaultKind) bool {
 	return kind == artifacts.FaultAuth || kind == artifacts.FaultHostKey || kind == artifacts.FaultRefused || kind == artifacts.FaultMissingTool
+}
+
+// Abandon fails all that waits for the machine, now or later. It is for after Serve has returned.
+func (w *Worker) Abandon(fault *artifacts.Fault) { w.setSession(nil, fault) }
+
+// Machine waits for a connection, and lends it.
+func (w *Worker) Machine(ctx context.Context) (remote.Machine, error) {
+	s, err := w.connected(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.machine, nil
+}
+
+// Attempts names what the machine has of this run: running, or with an outbox.
+func (w *Worker) Attempts(ctx context.Context) ([]string, error) {
+	s, err := w.connected(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var names strings.Builder
+	err = s.machine.Exec(ctx, "ls "+shell.Quote(s.jobPath("")), nil, &names)
+	return strings.Fields(names.String()), err
 }
 
 func finalOnly(fault *artifacts.Fault, final bool) *artifacts.Fault {

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Opens a conversation: finds our folder, asks for the scripts if they are new here, and hands over
 # to the agent. Arguments: WORKDIR SCRIPTS_DIGEST AGENT_ARGS...
+# The variable `alias` may replace the host's name in the path.
 
 workdir=${1:-${XDG_CACHE_HOME:-$HOME/.cache}/shardgate}
 case $workdir in
@@ -10,7 +11,7 @@ esac
 # Hosts may share a home, but not process ids or builds. A Mac's name changes with its network.
 case $OSTYPE in
   darwin*) root=$workdir/mac ;;
-  *) root=$workdir/${HOSTNAME%%.*} ;;
+  *) root=$workdir/${alias:-${HOSTNAME%%.*}} ;;
 esac
 bin=$root/bin/$2
 

@@ -9,6 +9,7 @@
 . "$bin/guard.sh"
 . "$bin/checkout.sh"
 . "$bin/prepare.sh"
+. "$bin/deps.sh"
 . "$bin/attempt.sh"
 
 id=$1 job=$run/jobs/$1 tokens=() ending=broken status=0 killed_for_memory=0

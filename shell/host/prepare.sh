@@ -24,7 +24,8 @@ prepare() {
 choose_tree() {
   local stamp
   first_line "$run/live/$SG_KEY.tree" && tree=$REPLY && return
-  for stamp in "$trees"/*.tree/stamp; do
+  [[ -n ${SG_TREE-} ]] && claim "$trees/$SG_TREE" "$keeper" && tree=$trees/$SG_TREE.tree
+  [[ -n $tree ]] || for stamp in "$trees"/*.tree/stamp; do
     first_line "$stamp" && [[ $REPLY == "$SG_KEY" ]] && claim "${stamp%.tree/stamp}" "$keeper" && tree=${stamp%/stamp} && break
   done
   [[ -n $tree ]] || { claim_lowest "$trees" 999 "$keeper" && tree=$trees/$REPLY.tree; } || return
@@ -53,8 +54,7 @@ deps_intact() {
 }
 
 build_tree() {
-  local patterns=() pattern excludes=() install=
-  local lasts=$SG_DEPS
+  local patterns=() install='' lasts=$SG_DEPS
   read_deps_patterns
   take_tokens "$root/installs" 4 1 86400 || return
   if deps_intact; then
@@ -67,14 +67,13 @@ build_tree() {
   fi
   # The suite may be newer than this commit.
   [[ -d $tree/main/$SG_DIR ]] || { : >"$tree/deps.paths" && return; }
-  [[ -z $install ]] || build_step deps.install "$install" || return
-  [[ -z $install ]] || installs_only_deps || lasts=once
+  if [[ -n $install ]] && ! restore_deps; then
+    build_step deps.install "$install" || return
+    if installs_only_deps; then save_deps; else lasts=once; fi
+  fi
   [[ -z $SG_SETUP ]] || build_step setup "$SG_SETUP" || return
 
-  for pattern in ${patterns[@]+"${patterns[@]}"}; do excludes+=(-x "$pattern"); done
-  if ((${#excludes[@]})); then
-    our_git -C "$tree/main" ls-files -z --others --ignored --directory "${excludes[@]}"
-  fi >"$tree/deps.paths" || return
+  list_deps "$tree/main" >"$tree/deps.paths" || return
   [[ -z $install ]] || echo "$lasts $$$RANDOM" >"$tree/deps"
   # If nothing was made outside deps.paths, slots can follow by git alone.
   if [[ -n $SG_SETUP ]] || ! each_module "$tree/main" is_pristine; then echo built; fi >"$tree/built"
@@ -89,6 +88,14 @@ installs_only_deps() {
   extra=${extra%%$'\n'*}
   say "warning deps.install also made ${extra:0:200}, so it is run anew for each commit. Make that in setup, or add it to deps.paths if deps.inputs alone decide it"
   return 1
+}
+
+# list_deps WORK_TREE: what deps.paths matches there, each ended by a NUL.
+list_deps() {
+  local pattern excludes=()
+  for pattern in ${patterns[@]+"${patterns[@]}"}; do excludes+=(-x "$pattern"); done
+  ((${#excludes[@]} == 0)) ||
+    our_git -C "$1" --git-dir="$tree/main/.git" --work-tree=. ls-files -z --others --ignored --directory "${excludes[@]}"
 }
 
 is_pristine() { [[ -z $(our_git -C "$1" ls-files --modified --others --directory --exclude-from=.git/info/exclude) ]]; }

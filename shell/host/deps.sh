@@ -1,0 +1,55 @@
+# shellcheck shell=bash disable=SC2154
+# Spares a Pod the install: deps.paths come from the image, from a cache volume, or from the Pod
+# that installed them. SG_HANDOFF is set only in Pods. An empty file there says that every Pod has them.
+
+shares_deps() { [[ -n ${SG_HANDOFF-} && -n $SG_DEPS_PATHS ]]; }
+
+# An install is bound to its path, so an archive fits only the tree with the same number.
+cached_deps() { REPLY=$SG_DEPS_CACHE/$SG_PROJECT-$SG_IMAGE-$SG_SUITE-$SG_DEPS-${tree##*/}.tar; }
+in_wanted_tree() { [[ $tree == */$SG_TREE.tree ]]; }
+
+pack_deps() { (set -o pipefail && list_deps "$1" | tar -cf - -C "$1" --null -T -); }
+
+restore_deps() {
+  local archive
+  shares_deps || return
+  if image_has_deps; then
+    (set -o pipefail && pack_deps "$SG_DEPS_IMAGE" | tar -xf - -C "$tree/main") && : >"$SG_HANDOFF" && return
+  else
+    cached_deps && archive=$REPLY
+    [[ -s $SG_HANDOFF ]] && in_wanted_tree && archive=$SG_HANDOFF
+    [[ -s $archive ]] || return
+    tar -xf "$archive" -C "$tree/main" && return
+  fi
+  # Half of an archive must not pass for an install.
+  checkout "$tree/main" && exclude_from_changes "$tree/main" "${patterns[@]}"
+  return 1
+}
+
+# The image's folder must have the commit's inputs, and no other file of the commit: an install
+# that links to its own copy of the source would have that copy tested.
+image_has_deps() {
+  local pattern file inputs=$'\n' found
+  [[ -d $SG_DEPS_IMAGE && -n $SG_DEPS_INPUTS ]] || return
+  while IFS= read -r pattern; do
+    found=
+    while IFS= read -r -d '' file; do
+      [[ -f $SG_DEPS_IMAGE/$file && $(sha256sum <"$SG_DEPS_IMAGE/$file") == "$(sha256sum <"$tree/main/$file")" ]] || return
+      inputs+=$file$'\n' found=1
+    done < <(our_git -C "$tree/main/$SG_DIR" ls-files -z --full-name -- ":(glob)$pattern")
+    [[ -n $found ]] || return
+  done <<<"$SG_DEPS_INPUTS"
+  while IFS= read -r -d '' file; do
+    [[ ! -e $SG_DEPS_IMAGE/$file || $inputs == *$'\n'"$file"$'\n'* ]] || return
+  done < <(our_git -C "$tree/main" ls-files -z)
+  IFS= read -r -d '' file < <(list_deps "$SG_DEPS_IMAGE")
+}
+
+# What cannot be saved is only installed again.
+save_deps() {
+  local part=$SG_DEPS_CACHE/$HOSTNAME.part
+  shares_deps && in_wanted_tree && pack_deps "$tree/main" >"$SG_HANDOFF.part" && mv "$SG_HANDOFF.part" "$SG_HANDOFF" || return 0
+  cached_deps
+  [[ ! -w $SG_DEPS_CACHE ]] || { cp "$SG_HANDOFF" "$part" && mv "$part" "$REPLY"; } || rm -f "$part"
+  return 0
+}
