@@ -40,6 +40,11 @@ func TestRefusalsAreNamed(t *testing.T) {
 			if err == nil {
 				err = jobs[0].Await(t.Context(), nil)
 			}
+			if err == nil {
+				// A Pod counts as ready for the moment that it takes to find a tool missing.
+				eventually(t, "the Pod ends", func() bool { return jobs[0].Death() != nil })
+				err = jobs[0].Death()
+			}
 			wantFault(t, err, artifacts.FaultRefused, test.words...)
 		})
 	}

@@ -17,8 +17,8 @@ import (
 
 // Up to these sizes, bytes are cheaper on the standing exec than in a kubectl of their own.
 const (
-	maxInlineInput = 64 << 10
-	maxInlineFile  = 64 << 10
+	maxInlineInput = 32 << 10
+	maxInlineFile  = 32 << 10
 )
 
 // transferTries allows for kubectl exec, which can lose the end of its output and still exit 0.
