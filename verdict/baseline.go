@@ -66,7 +66,7 @@ func (j *Judge) compareFile(v *artifacts.Verdict, f *file, before *artifacts.Fil
 			v.Fixed = append(v.Fixed, finding(name, artifacts.ReasonPassed, "It failed at the base, and passes at the cut."))
 		}
 	}
-	if before.Fault != "" && now.Fault == "" && hasPass(now.FileResult) {
+	if before.Fault != "" && now.Fault == "" && HasPass(now.FileResult) {
 		fixed(wholeFile)
 	}
 	for i, test := range before.Tests {

@@ -179,13 +179,14 @@ func (s *sighting) lostSince(before *sighting) (string, bool) {
 	return "", false
 }
 
-func hasPass(result *artifacts.FileResult) bool {
+// HasPass reports whether any test of the file passed.
+func HasPass(result *artifacts.FileResult) bool {
 	return slices.ContainsFunc(result.Tests, func(t artifacts.Test) bool { return t.Status == artifacts.Passed })
 }
 
 // skippedWhole reports whether a file ended well without running a test.
 func skippedWhole(result *artifacts.FileResult) bool {
-	return !result.Failing() && !hasPass(result)
+	return !result.Failing() && !HasPass(result)
 }
 
 // incidental is what differs between two showings of one failure: folders, line numbers, addresses,

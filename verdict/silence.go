@@ -54,7 +54,7 @@ func (h *hearing) checkSilence() {
 
 // ranNothing reports whether the file is skipped whole, once a flaky fault is set aside.
 func (h *hearing) ranNothing(result *artifacts.FileResult) bool {
-	if hasPass(result) {
+	if HasPass(result) {
 		return false
 	}
 	return !slices.ContainsFunc(h.out.rulings, func(r ruling) bool { return r.Test != wholeFile || r.standing != flaky })
@@ -66,7 +66,7 @@ func (h *hearing) ledgerHasPass(env artifacts.Environment) (passes, told bool) {
 	if !ok || env != (artifacts.Environment{}) && !before.Env.Matches(env) {
 		return false, false
 	}
-	passes = hasPass(&before.Result)
+	passes = HasPass(&before.Result)
 	return passes, passes || before.Result.Fault == ""
 }
 
@@ -91,7 +91,7 @@ func (h *hearing) tryAtBase(request artifacts.Request, what string, r *ruling) b
 		}
 		if seen := answer.sighting(h.Path); seen != nil {
 			r.Evidence = append(r.Evidence, answer.observation(look{status: artifacts.Passed}))
-			return hasPass(seen.FileResult)
+			return HasPass(seen.FileResult)
 		}
 		if trouble = answer.trouble(); trouble.Reason == artifacts.ReasonSetup && request.Host == "" {
 			h.out.notes = append(h.out.notes, fmt.Sprintf("The base cannot be set up, so files that are %s were not tried there.", what))

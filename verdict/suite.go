@@ -90,7 +90,7 @@ func (s *suite) addCutListing(r *record) {
 			continue
 		}
 		f.listed, s.listed = true, append(s.listed, f)
-		if m, ok := s.judge.brief.Carried[f.FileID]; ok && !m.Result.Failing() && hasPass(&m.Result) {
+		if m, ok := s.judge.brief.Carried[f.FileID]; ok && !m.Result.Failing() && HasPass(&m.Result) {
 			f.carried = &m
 		} else if len(f.sweeps) == 0 && f.gaveUp == nil {
 			f.awaited = true

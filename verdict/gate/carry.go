@@ -76,7 +76,7 @@ func carry(ctx context.Context, o Options, header ledger.Header, hosts *asker) (
 	}
 	carried := map[artifacts.FileID]verdict.Measured{}
 	for _, id := range safe.Files {
-		if measured := results[id.Suite].Files[id.Path]; !measured.Result.Failing() {
+		if measured := results[id.Suite].Files[id.Path]; !measured.Result.Failing() && verdict.HasPass(&measured.Result) {
 			carried[id] = verdict.Measured(measured)
 		}
 	}
