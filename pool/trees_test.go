@@ -277,3 +277,20 @@ func TestADependencyThatATestWroteIntoIsInstalledAgain(t *testing.T) {
 		s.close()
 	}
 }
+
+func TestProbesOfManyCommitsTakeTurnsInOneTree(t *testing.T) {
+	p := newProject(t, 1)
+	p.suite().Deps = shell.Deps{Install: `mkdir vendor; touch vendor/x; echo install >>"$OUT/steps"`, Inputs: []string{"lock"}, Paths: []string{"vendor"}}
+	var commits []string
+	for _, version := range strings.Fields("0 1 2 3 4 5") {
+		commits = append(commits, p.commit("lock", "1", "a.t", `echo `+version+` >>"$OUT/seen"`))
+	}
+	s := p.start()
+	for i, at := range []int{0, 1, 2, 3, 4, 2, 5, 0} {
+		s.Submit(artifacts.Request{Key: strings.Repeat("k", i+1), Purpose: artifacts.PurposeProbe, Suite: "s", Commit: commits[at], Files: []string{"a.t"}})
+		s.await(1)
+	}
+	if seen, installs := strings.Fields(p.trace("seen")), strings.Fields(p.trace("steps")); strings.Join(seen, "") != "01234250" || len(installs) != 3 {
+		t.Errorf("ran %v with %d installs", seen, len(installs))
+	}
+}

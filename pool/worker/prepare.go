@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"shardgate/artifacts"
@@ -24,7 +25,10 @@ type preparation struct {
 	// epoch is the keeper under which it is ready.
 	epoch    string
 	tries    int
+	key      string
 	settings []string
+	// users counts the attempts that run in it, or are about to.
+	users atomic.Int32
 }
 
 // groundwork names all that is done before a suite's runner starts. Suites that agree in it, as the
@@ -39,17 +43,48 @@ func (w *Worker) Prepare(ctx context.Context, tree Tree) error {
 	return err
 }
 
+// preparation also says at how many commits the suite has been asked for.
+func (w *Worker) preparation(tree Tree) (p *preparation, commits int) {
+	groundwork := w.shared.Suites[tree.Suite].groundwork()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.trees[groundwork] == nil {
+		w.trees[groundwork] = map[string]*preparation{}
+	}
+	trees := w.trees[groundwork]
+	if trees[tree.Commit] == nil {
+		trees[tree.Commit] = &preparation{}
+	}
+	return trees[tree.Commit], len(trees)
+}
+
+// use keeps a tree at its commit until done is called. A gate has two commits and keeps both. A
+// bisection visits many, once or twice each, so its trees go on to the next with their dependencies
+// and build caches.
+func (w *Worker) use(tree Tree, purpose artifacts.Purpose) (done func(cleanly bool)) {
+	p, _ := w.preparation(tree)
+	p.users.Add(1)
+	return func(cleanly bool) {
+		suite := w.shared.Suites[tree.Suite]
+		_, commits := w.preparation(tree)
+		if p.users.Add(-1) > 0 || !cleanly || purpose != artifacts.PurposeProbe || commits <= 2 || suite.SlotSetup+suite.SlotTeardown != "" {
+			return
+		}
+		p.Lock()
+		defer p.Unlock()
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		if p.users.Load() == 0 && w.current != nil && p.epoch == w.current.epoch {
+			w.current.send("release", p.key)
+			p.epoch, p.tries = "", p.tries+1
+		}
+	}
+}
+
 // prepared makes sure that the host's present keeper holds the tree, and returns the settings that
 // every job in that tree needs.
 func (w *Worker) prepared(ctx context.Context, tree Tree) ([]string, error) {
-	shared := [2]string{w.shared.Suites[tree.Suite].groundwork(), tree.Commit}
-	w.mu.Lock()
-	p := w.trees[shared]
-	if p == nil {
-		p = &preparation{}
-		w.trees[shared] = p
-	}
-	w.mu.Unlock()
+	p, _ := w.preparation(tree)
 	p.Lock()
 	defer p.Unlock()
 	for lost := 0; ; {
@@ -108,7 +143,7 @@ func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparat
 	}
 	w.stage(artifacts.StageInstall, began)
 	if end.how == "exited" {
-		p.epoch, p.settings = s.epoch, settings
+		p.epoch, p.key, p.settings = s.epoch, key, settings
 		return nil
 	}
 	p.tries++

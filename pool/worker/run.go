@@ -22,7 +22,9 @@ import (
 func (w *Worker) Run(ctx context.Context, job Job) Outcome {
 	outcome := Outcome{Attempt: job.Attempt}
 	a := &outcome.Attempt
-	if err := w.run(ctx, job, &outcome); err != nil {
+	done := w.use(Tree{Suite: a.Suite, Commit: a.Commit}, a.Purpose)
+	err := w.run(ctx, job, &outcome)
+	if done(err == nil && len(a.Survivors) == 0); err != nil {
 		a.Ending, a.Fault, a.Results, a.Listed = artifacts.EndFault, artifacts.AsFault(err), nil, nil
 	}
 	a.Collected = time.Now()

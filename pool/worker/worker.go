@@ -45,7 +45,7 @@ type Worker struct {
 	changed chan struct{}
 	// abandoned are jobs that were given up while the host was out of reach, and may still run.
 	abandoned []string
-	trees     map[[2]string]*preparation
+	trees     map[string]map[string]*preparation
 	closing   bool
 
 	shipping sync.Mutex
@@ -55,7 +55,7 @@ type Worker struct {
 func New(host Host, shared *Shared) *Worker {
 	return &Worker{
 		host: host, shared: shared, folder: shared.Run + "-" + shell.Digest(host.Name)[:6],
-		changed: make(chan struct{}), trees: map[[2]string]*preparation{},
+		changed: make(chan struct{}), trees: map[string]map[string]*preparation{},
 	}
 }
 

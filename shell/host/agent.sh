@@ -61,6 +61,11 @@ poke() { [[ ! -p $run/jobs/$1/wake ]] || echo poke 1<>"$run/jobs/$1/wake"; }
 stop() { { : >"$run/jobs/$1/stop"; } 2>/dev/null && poke "$1"; }
 yield() { { : >"$run/jobs/$1/yield"; } 2>/dev/null && poke "$1"; }
 
+# release KEY: lets another commit have a tree.
+release() {
+  first_line "$run/live/$1" && rm -f "${REPLY%.tree}" "$run/live/$1" "$run/live/$1".*
+}
+
 renew() { echo "$$.$((++beats))" 1<>"$run/lease"; }
 
 # beat WITH_LOAD: renews the lease, notices killed supervisors, and reports the host's vitals.

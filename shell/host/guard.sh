@@ -21,6 +21,8 @@ guard() {
   (
     set +m
     export "$REPLY=1"
+    # If memory runs out, the kernel is to kill a test before anything else on the machine.
+    [[ ! -w /proc/self/oom_score_adj ]] || { first_line /proc/self/oom_score_adj && ((REPLY >= 500)); } || echo 500 >/proc/self/oom_score_adj
     ("$@") 7<&- 8<&-
     status=$?
     echo exited >&8
