@@ -194,3 +194,12 @@ echo "disk 9 9 $(cat "${0%/*}/free" 2>/dev/null || echo 5000000) 50% /"`
 		})
 	}
 }
+
+func TestAHungRunnerMayHaveALastWord(t *testing.T) {
+	p := newProject(t, 1)
+	p.suite().Timeout = 2 * time.Second
+	p.start().sweep(p.commit("a.t", `trap 'sleep 0.5 && echo said >"$OUT/word"; exit' TERM; sleep 600 & wait`), "a.t")
+	if p.trace("word") != "said" {
+		t.Error("what it started after TERM was ended at once")
+	}
+}

@@ -81,7 +81,7 @@ find_processes() {
 # reap JOB [GROUP]: TERM, and after two seconds KILL, until none is left. Those that outlast that are
 # listed in JOB/survivors.
 reap() {
-  local doomed=() doomed_group=${2-} warned=() pid began=$SECONDS
+  local doomed=() doomed_group=${2-} warned='' pid began=$SECONDS
   [[ -s $1/tag ]] || return 0
   while find_processes "$1" && ((${#doomed[@]})); do
     for pid in "${!doomed[@]}"; do
@@ -90,12 +90,13 @@ reap() {
         echo "$pid $(ps -o comm= -p "$pid")" >>"$1/survivors"
       elif ((SECONDS - began > 2)); then
         kill -KILL "$pid"
-      elif [[ -z ${warned[pid]-} ]]; then
-        warned[pid]=1
+      elif [[ -z $warned ]]; then
         kill -TERM "$pid"
       fi 2>/dev/null
     done
     [[ ! -e $1/survivors ]] || return 1
+    # What starts from now on is cleaning up, or writing a last report.
+    warned=1
     sleep 0.05
   done
   return 0

@@ -195,7 +195,9 @@ func (p *project) supervise(cmd *exec.Cmd, progress string) (timedOut bool) {
 		}
 	}
 	signal(syscall.SIGTERM)
-	time.Sleep(time.Second)
+	for grace := time.Now().Add(5 * time.Second); time.Now().Before(grace) && syscall.Kill(-cmd.Process.Pid, 0) == nil; {
+		time.Sleep(20 * time.Millisecond)
+	}
 	signal(syscall.SIGKILL)
 	<-exited
 	return true
