@@ -158,8 +158,8 @@ func (sh *shard) fill(list *[]item, limit int) {
 		case len(sh.items) == 0:
 			fits = 0
 		case fits == len(*list):
-			// A file may stick out by half, or the gaps would add up to one more round of shards.
-			if fits--; (*list)[fits].seconds > 2*sh.left {
+			// With no short file left, one may stick out by half, or the gaps would add up to one more round of shards.
+			if fits--; (*list)[fits].seconds > 2*sh.left || len(sh.from.short) > 0 {
 				return
 			}
 		case fits > 0:
@@ -189,14 +189,17 @@ func (s *Scheduler) cut(b *batch) []item {
 		most = 1
 	}
 	idle := max(1, s.expectedSlots(b.lane.Needs)-float64(s.outlook.count))
-	withPartOf := func(list []item) int { return min(most, len(sh.items)+int(math.Ceil(float64(len(list))/idle))) }
+	withPartOf := func(list []item, among float64) int {
+		return min(most, len(sh.items)+int(math.Ceil(float64(len(list))/among)))
+	}
 	if len(b.rest) > 0 && b.rest[0].seconds > sh.left/2 && most > 1 && float64(len(b.first)) < idle {
 		// It would not fit behind anything else, and the run cannot end before it does.
 		sh.take(&b.rest, 0)
 	}
-	sh.fill(&b.first, withPartOf(b.first))
+	sh.fill(&b.first, withPartOf(b.first, idle))
 	sh.fill(&b.rest, min(most, len(sh.items)+1))
-	sh.fillShort(withPartOf(b.short))
+	// Some short files are left over, to fill the gaps of the last shards.
+	sh.fillShort(withPartOf(b.short, max(idle+3, 6)))
 	sh.fill(&b.rest, most)
 	sh.fillShort(most)
 	sh.fill(&b.first, most)

@@ -306,8 +306,14 @@ func (s *Scheduler) makeRoom(b *batch, hosts []*host) {
 	var victim *run
 	// The best to interrupt is soon between two files, and has no long one that would then start late.
 	delay := func(r *run) time.Time { return secondsAfter(r.fileEnd(), r.longestUnstarted()) }
+	soon := secondsAfter(s.now, 8*s.config.Suites[b.request.Suite].StartSeconds)
 	for _, h := range ready {
 		for _, r := range h.slots {
+			if r != nil && !s.config.Eager && r.attempt.Purpose == artifacts.PurposeSweep && r.expectedEnd.After(s.now) && r.expectedEnd.Before(soon) &&
+				s.now.Sub(b.queued) < recheckPatience {
+				// That slot comes free for nothing.
+				return
+			}
 			if r != nil && s.canYield(r) && r.unstarted > max(1, 3*s.starts[r.attempt.Suite]) && (victim == nil || delay(r).Before(delay(victim))) && !s.overlaps(h, b) {
 				victim = r
 			}
