@@ -106,16 +106,16 @@ func (g *gate) kubectl(args ...string) string {
 	return g.lab.Run(g.t, "", append([]string{"kubectl", "-n", g.namespace}, args...)...)
 }
 
-// podWith waits for a Pod in which a test has made a file.
-func (g *gate) podWith(file string) string {
+// busyPod waits for a Pod in which a test has made /tmp/busy.
+func (g *gate) busyPod() string {
 	for deadline := time.Now().Add(4 * time.Minute); time.Now().Before(deadline); time.Sleep(time.Second / 2) {
 		for _, pod := range strings.Fields(g.kubectl("get", "pods", "--field-selector=status.phase=Running", "-o", "name")) {
-			if exec.Command(g.lab.Kubectl, "-n", g.namespace, "exec", pod, "--", "test", "-e", file).Run() == nil {
+			if exec.Command(g.lab.Kubectl, "-n", g.namespace, "exec", pod, "--", "test", "-e", "/tmp/busy").Run() == nil {
 				return pod
 			}
 		}
 	}
-	g.t.Fatal("no Pod has", file)
+	g.t.Fatal("no Pod got busy")
 	return ""
 }
 

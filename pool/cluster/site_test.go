@@ -24,7 +24,7 @@ func TestRightVerdictDespiteAHogAndADeletedPod(t *testing.T) {
 	g.write("app", "bad")
 	g.commit()
 	_, wait := g.start("run")
-	g.kubectl("delete", g.podWith("/tmp/busy"), "--wait=false")
+	g.kubectl("delete", g.busyPod(), "--wait=false")
 	g.want(wait(), "regression 198/200 [{t/new.sh failed}] [{t/old.sh failed}] [] []", "was deleted")
 }
 
@@ -98,15 +98,15 @@ func TestLostLinkAndResumeReattach(t *testing.T) {
 	g.tests(1, "mkdir /tmp/busy && for i in {1..240}; do [[ -e /tmp/go ]] && exit; sleep 1; done; exit 1")
 	g.commit()
 	first, _ := g.start("run")
-	pod := g.podWith("/tmp/busy")
+	pod := g.busyPod()
 	g.must(first.Process.Kill())
 	_ = first.Wait()
 	accepted := g.ssh.Bastion.Accepted()
 	_, wait := g.start("run")
 	for g.ssh.Bastion.Accepted() == accepted {
-		g.podWith("/tmp/busy")
+		g.busyPod()
 	}
-	g.podWith("/tmp/busy")
+	g.busyPod()
 	g.ssh.Bastion.Cut()
 	g.kubectl("exec", pod, "--", "touch", "/tmp/go")
 	g.ssh.Bastion.Restore()
