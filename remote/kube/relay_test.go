@@ -112,3 +112,18 @@ func TestRelayLeavesNothingBehind(t *testing.T) {
 		eventually(t, "the folder goes", func() bool { _, err := os.Stat(folder); return err != nil })
 	}
 }
+
+// Its input ends in the very moment that a script starts, when a signal is easily lost.
+func TestEveryShortScriptSeesTheEndOfItsInput(t *testing.T) {
+	outer, _ := nestedRelays(t)
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	for range 150 {
+		limited, cancel := context.WithTimeout(ctx, 25*time.Second)
+		got, err := outer.output(limited, "cat", "x")
+		cancel()
+		if got != "x" || err != nil {
+			t.Fatalf("got %q, %v", got, err)
+		}
+	}
+}

@@ -11,13 +11,15 @@ folder=$(mktemp -d "${TMPDIR:-/tmp}/shardgate.XXXXXX") || exit
 holders=() scripts=() writers=()
 
 # Every job is a process group. One that is still in the job table cannot have lost its number.
+# Holders and writers get KILL, because a shell that has only just forked can swallow any other signal.
 end_jobs() {
-  local job
+  local signal=$1 job
+  shift
   for job in $(jobs -pr); do
-    case " $* " in *" $job "* | " all ") kill -- "-$job" 2>/dev/null ;; esac
+    case " $* " in *" $job "* | " all ") kill "-$signal" -- "-$job" 2>/dev/null ;; esac
   done
 }
-trap 'end_jobs all; rm -rf "$folder"' EXIT
+trap 'end_jobs KILL "${holders[@]}"; end_jobs TERM all; rm -rf "$folder"' EXIT
 trap 'exit 1' TERM HUP PIPE
 
 # Pieces stay under 512 bytes, which a pipe never mixes with another writer's.
@@ -57,11 +59,12 @@ while IFS=' ' read -r -t 600 verb id text; do
         writers[id]=$!
       } 5<>"$folder/$id"
       ;;
-    end) end_jobs "${holders[id]}" ;;
+    end) end_jobs KILL "${holders[id]}" ;;
     drop)
-      end_jobs "${holders[id]}" "${scripts[id]}" "${writers[id]}"
+      end_jobs KILL "${holders[id]}" "${writers[id]}"
+      end_jobs TERM "${scripts[id]}"
       unset 'holders[id]' 'scripts[id]' 'writers[id]'
       rm -f "$folder/$id"
       ;;
   esac
-done
+done 2>/dev/null # Bash would report each job that was killed.
