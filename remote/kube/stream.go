@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// maxChunk is the input that is on its way to one script at a time. Bash reads a byte at a
-	// time, so a larger one would keep the other scripts waiting.
+	// maxChunk is the input that is on its way to one script at a time. Bash reads it slowly,
+	// so a larger one would keep the other scripts waiting.
 	maxChunk = 64 << 10
 	// maxUnread bounds what is kept of a script's output while nobody reads it.
 	maxUnread = 32 << 20
@@ -68,7 +68,8 @@ func (s *stream) feed() {
 		s.mu.Lock()
 		if !s.inFlight && s.unsent.Len() > 0 {
 			s.inFlight = true
-			orders += fmt.Sprintf("data %d [%s]\n", s.id, escape(string(s.unsent.Next(maxChunk))))
+			text := escape(string(s.unsent.Next(maxChunk)))
+			orders += fmt.Sprintf("data %d %d\n%s", s.id, len(text), text)
 		}
 		if s.inputEnded && s.unsent.Len() == 0 && !endSent {
 			endSent = true

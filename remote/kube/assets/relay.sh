@@ -2,7 +2,7 @@
 # Runs many scripts over one stream of lines. $1 starts each script, whose text is the first line
 # of its input.
 #
-#   down: open ID | data ID [ESCAPED] | end ID | drop ID | ping
+#   down: open ID | data ID LENGTH, then ESCAPED | end ID | drop ID | ping
 #   up:   ID line TEXT | ID part TEXT | ID err TEXT | ID took | ID exit STATUS | 0 ready FOLDER
 #
 # The loop at the end never writes to a script itself, so one that is stuck holds up no other.
@@ -19,7 +19,7 @@ end_jobs() {
     case " $* " in *" $job "* | " all ") kill "-$signal" -- "-$job" 2>/dev/null ;; esac
   done
 }
-trap 'end_jobs KILL "${holders[@]}"; end_jobs TERM all; rm -rf "$folder"' EXIT
+trap 'trap "" TERM HUP PIPE; end_jobs KILL "${holders[@]}"; end_jobs TERM all; rm -rf "$folder"' EXIT
 trap 'exit 1' TERM HUP PIPE
 
 # Pieces stay under 512 bytes, which a pipe never mixes with another writer's.
@@ -37,10 +37,14 @@ run() {
   echo "$1 exit $?"
 }
 
+# Only -N reads more than a byte at a time, and bash 3.2 lacks it.
+counted=-N
+((BASH_VERSINFO[0] > 3)) || counted=-n
+
 set -m
 echo "0 ready $folder"
 # The time limit ends a relay whose link has frozen.
-while IFS=' ' read -r -t 600 verb id text; do
+while IFS=' ' read -r -t 600 verb id length; do
   case $verb in
     open)
       mkfifo "$folder/$id" || exit
@@ -54,8 +58,9 @@ while IFS=' ' read -r -t 600 verb id text; do
       } 5<>"$folder/$id" 6<"$folder/$id"
       ;;
     data)
+      IFS= read -r "$counted" "$length" text || exit
       {
-        { printf %b "${text:1:${#text}-2}" >&5 && echo "$id took"; } </dev/null &
+        { printf %b "$text" >&5 && echo "$id took"; } </dev/null &
         writers[id]=$!
       } 5<>"$folder/$id"
       ;;
