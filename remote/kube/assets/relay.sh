@@ -15,12 +15,24 @@ holders=() scripts=() writers=()
 end_jobs() {
   local signal=$1 job
   shift
-  for job in $(jobs -pr); do
+  # The signal that ends the relay would also end a command substitution.
+  jobs -pr >"$folder/jobs"
+  while read -r job; do
     case " $* " in *" $job "* | " all ") kill "-$signal" -- "-$job" 2>/dev/null ;; esac
-  done
+  done <"$folder/jobs"
 }
-trap 'trap "" TERM HUP PIPE; end_jobs KILL "${holders[@]}"; end_jobs TERM all; rm -rf "$folder"' EXIT
-trap 'exit 1' TERM HUP PIPE
+
+# The end of input and a signal often come together, so each does all of this, even in the midst of the other.
+finish() {
+  # Nobody is listening, and each failed write would be another signal.
+  exec >/dev/null 2>&1
+  end_jobs KILL "${holders[@]}"
+  end_jobs TERM all
+  rm -rf "$folder"
+  exit
+}
+trap finish TERM HUP
+trap : PIPE
 
 # Pieces stay under 512 bytes, which a pipe never mixes with another writer's.
 pump() {
@@ -47,7 +59,7 @@ echo "0 ready $folder"
 while IFS=' ' read -r -t 600 verb id length; do
   case $verb in
     open)
-      mkfifo "$folder/$id" || exit
+      mkfifo "$folder/$id" || break
       # The holder keeps the input open between writes.
       # shellcheck disable=SC2094
       {
@@ -58,7 +70,8 @@ while IFS=' ' read -r -t 600 verb id length; do
       } 5<>"$folder/$id" 6<"$folder/$id"
       ;;
     data)
-      IFS= read -r "$counted" "$length" text || exit
+      # shellcheck disable=SC2229 # Those are an option and its value.
+      IFS= read -r "$counted" "$length" text || break
       {
         { printf %b "$text" >&5 && echo "$id took"; } </dev/null &
         writers[id]=$!
@@ -73,3 +86,4 @@ while IFS=' ' read -r -t 600 verb id length; do
       ;;
   esac
 done 2>/dev/null # Bash would report each job that was killed.
+finish
