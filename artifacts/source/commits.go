@@ -157,7 +157,8 @@ func (r *Repo) LastRelease(ctx context.Context, cut, match string) (Tag, error) 
 		if match == "" {
 			return !releaseTag.MatchString(tag.Name)
 		}
-		matches, _ := filepath.Match(match, tag.Name)
+		// As in `git tag --list`, a slash is a character like any other.
+		matches, _ := filepath.Match(strings.ReplaceAll(match, "/", " "), strings.ReplaceAll(tag.Name, "/", " "))
 		return !matches
 	})
 	slices.SortStableFunc(tags, func(a, b Tag) int { return slices.Compare(versionKey(b.Name), versionKey(a.Name)) })

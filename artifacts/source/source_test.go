@@ -68,11 +68,11 @@ func TestReleasesThatAreNamedForAPackage(t *testing.T) {
 func TestLastRelease(t *testing.T) {
 	s := newSandbox(t)
 	first := s.commit("v1.9.0", "app-7")
-	want := s.commit("1.10.0", "app-12")
+	want := s.commit("1.10.0", "app-x/12")
 	s.commit("v2.0.0-rc1", "v1.2.0")
 	cut := s.commit("v3.0.0")
 	s.commit("v4.0.0")
-	for _, test := range []struct{ cut, match, name, commit string }{{cut, "", "1.10.0", want}, {cut, "app-*", "app-12", want}, {first, "", "", ""}} {
+	for _, test := range []struct{ cut, match, name, commit string }{{cut, "", "1.10.0", want}, {cut, "app-*", "app-x/12", want}, {first, "", "", ""}} {
 		if tag := value(s.LastRelease(t.Context(), test.cut, test.match)); tag.Name != test.name || tag.Commit != test.commit {
 			t.Errorf("%+v: got %+v", test, tag)
 		}

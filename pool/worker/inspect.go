@@ -104,6 +104,9 @@ func (s Suite) tools() []string {
 	var tools []string
 	if s.Runner == "go" {
 		tools = []string{"awk", "fold", "tr"}
+	} else if toolchains[s.Runner] == "node" && s.Env["PATH"] == "" {
+		// An install brings the runner, but not what runs it.
+		tools = []string{"node"}
 	}
 	commands := []string{s.Deps.Install, s.Command}
 	if s.Deps.Install != "" || s.Setup != "" || s.Env["PATH"] != "" {
