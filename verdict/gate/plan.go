@@ -18,21 +18,12 @@ type Forecast struct {
 	Base     string `json:"base"`
 	BaseName string `json:"base_name"`
 	// Files are to be measured. Timed of them have a past timing; Carried others need no measuring.
-	Files   int            `json:"files"`
-	Timed   int            `json:"timed"`
-	Carried int            `json:"carried"`
-	Slots   int            `json:"slots"`
-	Seconds float64        `json:"seconds"`
-	Shards  []PlannedShard `json:"shards"`
-}
-
-// PlannedShard is one shard of a Forecast.
-type PlannedShard struct {
-	ID      string   `json:"id"`
-	Suite   string   `json:"suite"`
-	Host    string   `json:"host"`
-	Files   []string `json:"files"`
-	Seconds float64  `json:"seconds"`
+	Files   int                 `json:"files"`
+	Timed   int                 `json:"timed"`
+	Carried int                 `json:"carried"`
+	Slots   int                 `json:"slots"`
+	Seconds float64             `json:"seconds"`
+	Shards  []pool.PlannedShard `json:"shards"`
 }
 
 // Plan forecasts a run. It runs no test and leaves no run in the ledger. A host is needed only to
@@ -62,7 +53,7 @@ func Plan(ctx context.Context, o Options) (forecast Forecast, err error) {
 	if err != nil {
 		return forecast, err
 	}
-	forecast = Forecast{Commit: header.Commit, Base: header.Base, BaseName: header.BaseName, Carried: len(files), Shards: []PlannedShard{}}
+	forecast = Forecast{Commit: header.Commit, Base: header.Base, BaseName: header.BaseName, Carried: len(files), Shards: []pool.PlannedShard{}}
 	if o.Affected {
 		header.CarriedFrom = nearestMeasured(ctx, o, header)
 	}
@@ -84,9 +75,7 @@ func Plan(ctx context.Context, o Options) (forecast Forecast, err error) {
 	options.Records = o.Ledger.Hosts()
 	planned := pool.Plan(options, files)
 	forecast.Slots, forecast.Seconds = planned.Slots, planned.Seconds
-	for _, s := range planned.Shards {
-		forecast.Shards = append(forecast.Shards, PlannedShard{ID: s.ID, Suite: s.Suite, Host: s.Host, Files: s.Files, Seconds: s.Seconds})
-	}
+	forecast.Shards = planned.Shards
 	return forecast, nil
 }
 
