@@ -37,7 +37,9 @@ type host struct {
 	hold      health.Hold
 	heldSince time.Time
 	topUsers  string
-	benched   string
+	// toldOfHold keeps a host that is held again and again to one warning.
+	toldOfHold bool
+	benched    string
 	// After it has said that it is busy, it is given nothing more until busyUntil.
 	busyUntil time.Time
 	// room is how many slots a cluster has let it have, or 0 for all.
@@ -301,8 +303,10 @@ func (s *Scheduler) Room(name string, room int) {
 // TopUsers names the programs that keep a held host busy.
 func (s *Scheduler) TopUsers(name, users string) {
 	if h := s.byName[name]; h.hold.Why != "" && h.topUsers == "" {
-		h.topUsers = users
-		s.warn(h, "%s took less work: %s", h.Name, h.holdText())
+		if h.topUsers = users; !h.toldOfHold {
+			h.toldOfHold = true
+			s.warn(h, "%s took less work: %s", h.Name, h.holdText())
+		}
 	}
 }
 

@@ -73,5 +73,5 @@ find_tools() {
 
 # top_users: the programs that use most CPU.
 top_users() {
-  say "top $(ps -Ao pcpu=,user=,comm= 2>/dev/null | sort -rn | head -n 3 | cut -c1-100 | tr -s ' \n' ' ;')"
+  say "top $(ps -Ao pcpu=,user=,comm= 2>/dev/null | sed '/ ps$/d' | sort -rn | head -n 3 | cut -c1-100 | tr -s ' \n' ' ;')"
 }
