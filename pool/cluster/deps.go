@@ -62,11 +62,10 @@ func (s *Site) treeSettings(key worker.Tree) []string {
 // set up in whichever Pod gets an attempt for it.
 func (s *Site) Prepare(ctx context.Context, key worker.Tree) error {
 	s.tree(key)
-	s.mu.Lock()
-	proven := s.proven[key.Suite]
-	s.mu.Unlock()
-	if proven {
-		return nil
+	// An attempt that is found running is proof enough, and saves a Pod.
+	var proven bool
+	if err := s.until(ctx, func() bool { proven = s.proven[key.Suite]; return proven || s.reattaching == 0 }); err != nil || proven {
+		return err
 	}
 	for tries := 1; ; tries++ {
 		p, err := s.acquire(ctx, 0, key)

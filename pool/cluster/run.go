@@ -22,7 +22,7 @@ func (s *Site) Run(ctx context.Context, job worker.Job) worker.Outcome {
 	var p *pod
 	var err error
 	if job.Reattach {
-		p, err = s.find(ctx, asked.ID)
+		p, err = s.find(ctx, asked.ID, asked.Suite)
 	} else {
 		p, err = s.acquire(ctx, memoryFor(job, s.cluster.Memory()), tree)
 	}
@@ -102,11 +102,12 @@ func (s *Site) lease(p *pod) (free, leave func()) {
 }
 
 // find takes the Pod in which an earlier controller launched an attempt.
-func (s *Site) find(ctx context.Context, attempt string) (found *pod, err error) {
+func (s *Site) find(ctx context.Context, attempt, suite string) (found *pod, err error) {
 	s.update(func() { s.reattaching++ })
 	defer s.update(func() { s.reattaching-- })
 	err = s.until(ctx, func() bool {
 		if found = s.holder(attempt); found != nil {
+			s.proven[suite] = true
 			found.running++
 			found.users++
 		}

@@ -37,6 +37,8 @@ if [[ ${SHARDGATE_PART-} ]]; then
 fi
 
 trap 'ended=1' TERM
+# Once go has died, bash's own word on the killed binary meets a closed pipe.
+trap : PIPE
 "$@" >"$raw" 2>&1 9>&-
 status=$?
 LC_ALL=C tr -d '\000' <"$raw" | LC_ALL=C fold -b -w 8000 | LC_ALL=C awk -f "$SHARDGATE_ASSETS/go-output.awk" >&9
