@@ -138,7 +138,9 @@ func (p *project) script(verb string, files []string) Output {
 	cmd := exec.Command(testenv.Need(p.t, "bash"), "-c", `(. "$SHARDGATE_ASSETS/$0.sh"); exit $?`, p.suite.Runner, verb)
 	cmd.Dir = filepath.Join(p.root, p.suite.Dir)
 	// A host drops these too. They are there when this repository gates itself.
-	inherited := slices.DeleteFunc(cmd.Environ(), func(v string) bool { return strings.HasPrefix(v, "SHARDGATE_") && !strings.HasPrefix(v, "SHARDGATE_JOB_") })
+	inherited := slices.DeleteFunc(cmd.Environ(), func(v string) bool {
+		return strings.HasPrefix(v, "SHARDGATE_") && !strings.HasPrefix(v, "SHARDGATE_JOB_")
+	})
 	cmd.Env = append(inherited, "CI=true", "TZ=UTC", "TMPDIR="+at("tmp"),
 		"SHARDGATE_ASSETS="+at("assets"), "SHARDGATE_COMMAND="+p.runner.Command(), "SHARDGATE_FILES="+at("files"),
 		"SHARDGATE_OUT="+at("out"), "SHARDGATE_PROGRESS="+at("progress"), "SHARDGATE_YIELD="+at("yield"))
