@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,23 +14,26 @@ import (
 	"shardgate/artifacts/source"
 	"shardgate/pool"
 	"shardgate/remote"
+	"shardgate/scripts/testenv"
 	"shardgate/shell"
 )
 
+var must, eventually = testenv.Must, testenv.Eventually
+
 // project is a repository whose tests are bash scripts, and a host for it.
 type project struct {
+	*testenv.Repo
 	t *testing.T
 	// outside is a folder that tests know as $OUT, in which they leave traces.
-	dir, outside string
-	options      pool.Options
-	runs         int
+	outside string
+	options pool.Options
+	runs    int
 }
 
 func newProject(t *testing.T, slots int) *project {
 	t.Helper()
 	t.Parallel()
-	p := &project{t: t, dir: t.TempDir(), outside: t.TempDir()}
-	p.git("init", "-q")
+	p := &project{t: t, Repo: testenv.NewRepo(t), outside: t.TempDir()}
 	p.options = pool.Options{
 		Hosts: []pool.Host{{Name: "here", Route: remote.Local{}, Local: true, Slots: slots, Workdir: filepath.Join(t.TempDir(), "work dir")}},
 		Suites: []shell.Suite{{
@@ -44,48 +46,9 @@ func newProject(t *testing.T, slots int) *project {
 
 func (p *project) suite() *shell.Suite { return &p.options.Suites[0] }
 
-func (p *project) git(args ...string) string {
-	p.t.Helper()
-	cmd := exec.Command("git", append([]string{"-C", p.dir, "-c", "user.name=t", "-c", "user.email=t@example.invalid", "-c", "protocol.file.allow=always"}, args...)...)
-	out, err := cmd.CombinedOutput()
-	if err != nil {
-		p.t.Fatalf("git %v: %v\n%s", args, err, out)
-	}
-	return strings.TrimSpace(string(out))
-}
-
-// commit writes files, given as name and content in turn.
-func (p *project) commit(files ...string) string {
-	p.t.Helper()
-	for file := range slices.Chunk(files, 2) {
-		path := filepath.Join(p.dir, file[0])
-		must(p.t, os.MkdirAll(filepath.Dir(path), 0o755))
-		must(p.t, os.WriteFile(path, []byte(file[1]+"\n"), 0o644))
-	}
-	p.git("add", "-A")
-	p.git("commit", "-qm", "commit", "--allow-empty")
-	return p.git("rev-parse", "HEAD")
-}
-
 func (p *project) trace(name string) string {
 	data, _ := os.ReadFile(filepath.Join(p.outside, name))
 	return strings.TrimSpace(string(data))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never happened: %s", what)
-		}
-	}
 }
 
 func running(pid string) bool {
@@ -134,7 +97,7 @@ func (p *project) start() *session {
 	p.runs++
 	options.Run, options.Recorder = "run-"+strconv.Itoa(p.runs), s
 	var err error
-	options.Repo, err = source.Open(p.t.Context(), p.dir)
+	options.Repo, err = source.Open(p.t.Context(), p.Root)
 	must(p.t, err)
 	s.Pool, err = pool.Start(p.t.Context(), options)
 	must(p.t, err)

@@ -42,7 +42,7 @@ func TestStraysAreEndedAndDoNotHoldTheSlot(t *testing.T) {
 	p := newProject(t, 1)
 	bystander := exec.CommandContext(t.Context(), "sleep", "600")
 	must(t, bystander.Start())
-	p.start().passes(p.commit("a.t", strays), "a.t")
+	p.start().passes(p.Commit("a.t", strays), "a.t")
 	assertGone(t, p.trace("pids"), 4)
 	must(t, bystander.Process.Signal(os.Interrupt))
 	if err := bystander.Wait(); err == nil || !strings.Contains(err.Error(), "interrupt") {
@@ -55,7 +55,7 @@ func TestAHangIsEndedWithItsTreeAndTheRestStillRuns(t *testing.T) {
 	p := newProject(t, 1)
 	p.options.Rules = []pool.Rule{{Match: "a.t", Timeout: 3 * time.Second}}
 	hang := strays + `setsid env -i sh -c 'echo $$ >>"$0"; exec sleep 600' "$OUT/pids" 5<&-`
-	results := p.start().sweep(p.commit("a.t", hang, "b.t", "true"), "a.t", "b.t")
+	results := p.start().sweep(p.Commit("a.t", hang, "b.t", "true"), "a.t", "b.t")
 	if a, b := results["a.t"], results["b.t"]; a.Fault != artifacts.ReasonHang || a.attempt.Ending != artifacts.EndTimedOut || b.Failing() || len(b.Tests) != 1 {
 		t.Errorf("got %+v", results)
 	}
@@ -65,7 +65,7 @@ func TestAHangIsEndedWithItsTreeAndTheRestStillRuns(t *testing.T) {
 func TestCloseStopsWhatRuns(t *testing.T) {
 	p := newProject(t, 1)
 	s := p.start()
-	s.submit(p.commit("a.t", `echo $$ >"$OUT/pids"; exec sleep 600`), "a.t")
+	s.submit(p.Commit("a.t", `echo $$ >"$OUT/pids"; exec sleep 600`), "a.t")
 	eventually(t, "the test starts", func() bool { return p.trace("pids") != "" })
 	s.close()
 	assertGone(t, p.trace("pids"), 1)
@@ -76,7 +76,7 @@ func TestCloseStopsWhatRuns(t *testing.T) {
 
 func TestAKilledSupervisorIsALossAndNotAFailure(t *testing.T) {
 	p := newProject(t, 1)
-	results := p.start().passes(p.commit("a.t", `
+	results := p.start().passes(p.Commit("a.t", `
 [ ! -e "$OUT/pids" ] || exit 0
 echo $$ >"$OUT/pids"
 read -r supervisor _ <"${SHARDGATE_OUT%/out}/pid"
@@ -90,7 +90,7 @@ exec sleep 600`), "a.t")
 
 func TestALongLogKeepsItsEnds(t *testing.T) {
 	p := newProject(t, 1)
-	log := p.start().passes(p.commit("a.t", `echo first; yes | head -c 200000000; echo last`), "a.t")["a.t"].log
+	log := p.start().passes(p.Commit("a.t", `echo first; yes | head -c 200000000; echo last`), "a.t")["a.t"].log
 	if len(log) > 2*runner.MaxLogEnd+100 || !strings.Contains(log[:200], "first") || !strings.Contains(log[len(log)-200:], "last") {
 		t.Errorf("%d bytes: %q … %q", len(log), log[:50], log[len(log)-50:])
 	}
@@ -98,7 +98,7 @@ func TestALongLogKeepsItsEnds(t *testing.T) {
 
 func TestTwoControllersShareTheSlots(t *testing.T) {
 	p := newProject(t, 1)
-	commit := p.commit("a.t", `mkdir "$OUT/only-one" && sleep 1 && rmdir "$OUT/only-one"`)
+	commit := p.Commit("a.t", `mkdir "$OUT/only-one" && sleep 1 && rmdir "$OUT/only-one"`)
 	first, second := p.start(), p.start()
 	first.submit(commit, "a.t")
 	second.passes(commit, "a.t")
@@ -112,10 +112,10 @@ func TestServicesLiveForOneSlotAndCommit(t *testing.T) {
 	p.suite().SlotSetup = `cp version "$SHARDGATE_SLOT_DIR/served"; echo state >in-tree; sleep 600 & echo $! >>"$OUT/pids"`
 	p.suite().SlotTeardown = `echo "$SHARDGATE_SLOT" >>"$OUT/down"`
 	test := `cmp version "$SHARDGATE_SLOT_DIR/served" && test -f in-tree && kill -0 $(cat "$OUT/pids")`
-	old := p.commit("version", "1", "a.t", test, "b.t", test)
+	old := p.Commit("version", "1", "a.t", test, "b.t", test)
 	s := p.start()
 	s.passes(old, "a.t")
-	s.passes(p.commit("version", "2"), "a.t")
+	s.passes(p.Commit("version", "2"), "a.t")
 	s.passes(old, "b.t")
 	s.close()
 	assertGone(t, p.trace("pids"), 2)
@@ -145,8 +145,8 @@ psql -f schema.sql`
 	test := `psql -c 'insert into seen values (1)' && test "$(psql -Atc 'select count(*) from seen')" = 1 || exit 1
 echo >>"$OUT/$(cat version)"; until [ "$(wc -l <"$OUT/$(cat version)")" -eq 2 ]; do sleep 0.05; done`
 	s := p.start()
-	s.passes(p.commit("schema.sql", "create table seen (n int)", "version", "old", "a.t", test, "b.t", test), "a.t", "b.t")
-	s.passes(p.commit("version", "new"), "a.t", "b.t")
+	s.passes(p.Commit("schema.sql", "create table seen (n int)", "version", "old", "a.t", test, "b.t", test), "a.t", "b.t")
+	s.passes(p.Commit("version", "new"), "a.t", "b.t")
 	s.close()
 	assertGone(t, p.trace("pids"), 4)
 	if stopped := strings.Fields(p.trace("stopped")); len(stopped) != 4 {
@@ -156,7 +156,7 @@ echo >>"$OUT/$(cat version)"; until [ "$(wc -l <"$OUT/$(cat version)")" -eq 2 ];
 
 func TestPeakMemoryIsRecordedAndAHeavyFileThenRunsAlone(t *testing.T) {
 	p := newProject(t, 1)
-	commit := p.commit("a.t", `big=$(head -c 50000000 /dev/zero | tr '\0' x); sleep 6; echo ${#big}`, "b.t", "true", "c.t", "true")
+	commit := p.Commit("a.t", `big=$(head -c 50000000 /dev/zero | tr '\0' x); sleep 6; echo ${#big}`, "b.t", "true", "c.t", "true")
 	s := p.start()
 	if peak := s.passes(commit, "a.t")["a.t"].PeakBytes; peak < 50e6 || peak > 500e6 {
 		t.Errorf("peak %d", peak)
@@ -187,7 +187,7 @@ echo "disk 9 9 $(cat "${0%/*}/free" 2>/dev/null || echo 5000000) 50% /"`
 			must(t, os.WriteFile(filepath.Join(p.outside, "df"), []byte(df), 0o755))
 			p.options.Hosts[0].Path, p.suite().Command = []string{p.outside}, disk.command
 			test := fmt.Sprintf(`echo %d >"$OUT/free"; %s`, disk.freeKiB, disk.test)
-			m := p.start().sweep(p.commit("a.t", test, "b.t", test), "a.t", "b.t")["a.t"]
+			m := p.start().sweep(p.Commit("a.t", test, "b.t", test), "a.t", "b.t")["a.t"]
 			if (m.gaveUp == nil) != disk.measured || !disk.measured && !strings.Contains(m.gaveUp.Message, "disk is full") {
 				t.Errorf("got %+v %+v", m, m.gaveUp)
 			}
@@ -198,7 +198,7 @@ echo "disk 9 9 $(cat "${0%/*}/free" 2>/dev/null || echo 5000000) 50% /"`
 func TestAHungRunnerMayHaveALastWord(t *testing.T) {
 	p := newProject(t, 1)
 	p.suite().Timeout = 2 * time.Second
-	p.start().sweep(p.commit("a.t", `trap 'sleep 0.5 && echo said >"$OUT/word"; exit' TERM; sleep 600 & wait`), "a.t")
+	p.start().sweep(p.Commit("a.t", `trap 'sleep 0.5 && echo said >"$OUT/word"; exit' TERM; sleep 600 & wait`), "a.t")
 	if p.trace("word") != "said" {
 		t.Error("what it started after TERM was ended at once")
 	}

@@ -38,11 +38,11 @@ func TestDepsAndSetupRunOnlyWhenTheyMust(t *testing.T) {
 					t.Errorf("ran %q, want %q", got, want)
 				}
 			}
-			first := p.commit(".gitignore", "ignored", "version", "1", "a [b]/lock", "1", "a [b]/a.t", test)
+			first := p.Commit(".gitignore", "ignored", "version", "1", "a [b]/lock", "1", "a [b]/a.t", test)
 			gate(first, "install setup")
 			gate(first, "")
-			gate(p.commit("version", "2"), "setup")
-			gate(p.commit("a [b]/lock", "2"), "install setup")
+			gate(p.Commit("version", "2"), "setup")
+			gate(p.Commit("a [b]/lock", "2"), "install setup")
 		})
 	}
 }
@@ -50,7 +50,7 @@ func TestDepsAndSetupRunOnlyWhenTheyMust(t *testing.T) {
 func TestAFailedSetupIsTriedTwiceAndNamed(t *testing.T) {
 	p := newProject(t, 2)
 	p.suite().Setup = `echo try >>"$OUT/tries"; echo no compiler; false; true`
-	m := p.start().sweep(p.commit("a.t", "true"), "a.t")["a.t"]
+	m := p.start().sweep(p.Commit("a.t", "true"), "a.t")["a.t"]
 	if m.gaveUp == nil || m.gaveUp.Reason != artifacts.ReasonSetup || !strings.Contains(m.gaveUp.Message, "no compiler") || m.attempt.Host != "here" {
 		t.Errorf("got %+v %+v", m, m.gaveUp)
 	}
@@ -61,7 +61,7 @@ func TestAFailedSetupIsTriedTwiceAndNamed(t *testing.T) {
 
 func TestWhatATestChangesIsSavedAndUndone(t *testing.T) {
 	p := newProject(t, 1)
-	commit := p.commit("kept", "old", "gone", "x", "a.t", "echo new >kept; rm gone; echo hello >added; touch $TMPDIR/left",
+	commit := p.Commit("kept", "old", "gone", "x", "a.t", "echo new >kept; rm gone; echo hello >added; touch $TMPDIR/left",
 		"b.t", `grep -x old kept && test -f gone && test ! -e added && test ! -e $TMPDIR/left && test -z "$(git status --porcelain)"`)
 	s := p.start()
 	a := s.passes(commit, "a.t")["a.t"].attempt
@@ -76,38 +76,33 @@ func TestWhatATestChangesIsSavedAndUndone(t *testing.T) {
 
 func TestTheCheckoutIsARealWorkTree(t *testing.T) {
 	p := newProject(t, 1)
-	p.commit("dropped", "x")
-	p.git("tag", "-am", "release", "v1.0.0")
-	p.git("rm", "-q", "dropped")
-	commit := p.commit("a.t", `git describe >"$OUT/describe" && test ! -e dropped`)
+	p.Commit("dropped", "x")
+	p.Git("tag", "-am", "release", "v1.0.0")
+	p.Git("rm", "-q", "dropped")
+	commit := p.Commit("a.t", `git describe >"$OUT/describe" && test ! -e dropped`)
 	p.start().passes(commit, "a.t")
-	if got, want := p.trace("describe"), p.git("describe"); got != want {
+	if got, want := p.trace("describe"), p.Git("describe"); got != want {
 		t.Errorf("git describe gives %q there and %q here", got, want)
 	}
 }
 
 func TestShallowClonesAndSubmodules(t *testing.T) {
 	p := newProject(t, 1)
-	library, origin := *p, *p
-	library.dir, origin.dir = t.TempDir(), t.TempDir()
-	library.git("init", "-q")
-	library.commit("version", "1")
-	origin.git("init", "-q")
-	origin.commit("older", "x")
-	origin.git("submodule", "add", "-q", library.dir, "lib/one")
+	library, origin := testenv.NewRepo(t), testenv.NewRepo(t)
+	library.Commit("version", "1")
+	origin.Commit("older", "x")
+	origin.Git("submodule", "add", "-q", library.Root, "lib/one")
 	test := `cmp want lib/one/version && git log --oneline >"$OUT/log" && echo changed >lib/one/version`
-	origin.commit("want", "1", "a.t", test, "b.t", test)
-	must(t, os.RemoveAll(filepath.Join(p.dir, ".git")))
-	p.git("clone", "-q", "--depth=1", "--recurse-submodules", "file://"+origin.dir, ".")
+	origin.Commit("want", "1", "a.t", test, "b.t", test)
+	must(t, os.RemoveAll(filepath.Join(p.Root, ".git")))
+	p.Git("clone", "-q", "--depth=1", "--recurse-submodules", "file://"+origin.Root, ".")
 
 	s := p.start()
-	s.passes(p.git("rev-parse", "HEAD"), "a.t")
-	s.passes(p.git("rev-parse", "HEAD"), "b.t")
+	s.passes(p.Git("rev-parse", "HEAD"), "a.t")
+	s.passes(p.Git("rev-parse", "HEAD"), "b.t")
 	s.close()
-	inner := *p
-	inner.dir = filepath.Join(p.dir, "lib/one")
-	inner.commit("version", "2")
-	p.start().passes(p.commit("want", "2"), "a.t")
+	testenv.RepoAt(t, filepath.Join(p.Root, "lib/one")).Commit("version", "2")
+	p.start().passes(p.Commit("want", "2"), "a.t")
 	if lines := strings.Count(p.trace("log"), "\n") + 1; lines != 2 {
 		t.Errorf("the host has %d commits of a clone with 2", lines)
 	}
@@ -116,11 +111,11 @@ func TestShallowClonesAndSubmodules(t *testing.T) {
 func TestLargeFilesNeedNoLFSOnTheHost(t *testing.T) {
 	testenv.Need(t, "git-lfs")
 	p := newProject(t, 1)
-	p.git("lfs", "install", "--local")
-	p.git("lfs", "track", "*.bin")
+	p.Git("lfs", "install", "--local")
+	p.Git("lfs", "track", "*.bin")
 	for _, content := range []string{"one", "two"} {
 		s := p.start()
-		if s.passes(p.commit("big file.bin", content, "same.bin", "same", "a.t", "grep -x same same.bin && grep -x "+content+" 'big file.bin'"), "a.t")["a.t"].attempt.Changed {
+		if s.passes(p.Commit("big file.bin", content, "same.bin", "same", "a.t", "grep -x same same.bin && grep -x "+content+" 'big file.bin'"), "a.t")["a.t"].attempt.Changed {
 			t.Error("large files count as a test's change")
 		}
 		s.close()
@@ -134,7 +129,7 @@ func TestTheEnvironment(t *testing.T) {
 	suite.Secrets, p.options.Secrets, suite.PrivateHome = []string{"NPM_TOKEN"}, map[string]string{"NPM_TOKEN": secret}, true
 	suite.Env["DB"], suite.Env["A_URL"], suite.Env["AS_IS"] = "t_${SHARDGATE_SLOT}", "pg://$DB", "pa$word $job ${nope} ${NOPE} $(id) `id` \\ ' \"\n!"
 	s := p.start()
-	m := s.sweep(p.commit("a.t", `
+	m := s.sweep(p.Commit("a.t", `
 printf '%s|' "$CI" "$TZ" "$A_URL" "$AS_IS" "$NPM_TOKEN" "${!SG_@}" "$(ls -A "$HOME" | wc -l | tr -d ' ')" >"$OUT/env"
 ps -axo args= >"$OUT/commands"
 echo "token: $NPM_TOKEN" | tee leaked; exit 1`), "a.t")["a.t"]
@@ -154,8 +149,8 @@ func TestWhatATestDoesWithGitIsUndone(t *testing.T) {
 	for _, deed := range []string{"echo old >version; git add version", "git checkout -q HEAD^", "echo old >version; rm -rf .git"} {
 		t.Run(deed, func(t *testing.T) {
 			p := newProject(t, 1)
-			p.commit("version", "old")
-			commit := p.commit("version", "new", "a.t", deed, "b.t", `grep -x new version && git diff --exit-code HEAD && git diff --cached --exit-code && git rev-parse HEAD^`)
+			p.Commit("version", "old")
+			commit := p.Commit("version", "new", "a.t", deed, "b.t", `grep -x new version && git diff --exit-code HEAD && git diff --cached --exit-code && git rev-parse HEAD^`)
 			s := p.start()
 			s.passes(commit, "a.t")
 			s.passes(commit, "b.t")
@@ -174,7 +169,7 @@ func TestARecheckFindsNoIgnoredFileOfAnEarlierTest(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, 1)
 			p.suite().Setup, p.suite().SlotSetup = suite.setup, suite.slotSetup
-			commit := p.commit(".gitignore", "*.o", "a.t", "ls "+suite.wanted+" && test ! -e left.o && touch left.o untracked")
+			commit := p.Commit(".gitignore", "*.o", "a.t", "ls "+suite.wanted+" && test ! -e left.o && touch left.o untracked")
 			s := p.start()
 			s.passes(commit, "a.t")
 			s.Submit(artifacts.Request{Key: "pair", Purpose: artifacts.PurposePair, Suite: "s", Commit: commit, Files: []string{"a.t"}})
@@ -187,7 +182,7 @@ func TestARecheckFindsNoIgnoredFileOfAnEarlierTest(t *testing.T) {
 
 func TestAManifestEmptiedByAPowerCutIsShippedAgain(t *testing.T) {
 	p := newProject(t, 1)
-	commits := []string{p.commit("a.t", `echo one >"$OUT/ran"`), p.commit("a.t", `echo two >"$OUT/ran"`)}
+	commits := []string{p.Commit("a.t", `echo one >"$OUT/ran"`), p.Commit("a.t", `echo two >"$OUT/ran"`)}
 	for _, commit := range commits {
 		s := p.start()
 		s.passes(commit, "a.t")
@@ -203,11 +198,11 @@ func TestAManifestEmptiedByAPowerCutIsShippedAgain(t *testing.T) {
 func TestAnAttemptsNameUsedTwiceGetsNoOldResult(t *testing.T) {
 	p := newProject(t, 1)
 	s := p.start()
-	s.passes(p.commit("a.t", "true"), "a.t")
+	s.passes(p.Commit("a.t", "true"), "a.t")
 	s.closed = true
 	s.Close(false)
 	p.runs--
-	if m := p.start().sweep(p.commit("a.t", "false"), "a.t")["a.t"]; !m.Failing() {
+	if m := p.start().sweep(p.Commit("a.t", "false"), "a.t")["a.t"]; !m.Failing() {
 		t.Errorf("got %+v", m)
 	}
 }
@@ -216,17 +211,15 @@ func TestAnOldCommitKeepsASubmoduleThatHasSinceGone(t *testing.T) {
 	for _, change := range []string{"rm -q lib", "mv lib other"} {
 		t.Run(change, func(t *testing.T) {
 			p := newProject(t, 1)
-			library := *p
-			library.dir = t.TempDir()
-			library.git("init", "-q")
-			library.commit("version", "1")
-			p.git("submodule", "add", "-q", library.dir, "lib")
-			old := p.commit("a.t", "grep 1 lib/version")
-			p.git(strings.Fields(change)...)
-			p.commit()
+			library := testenv.NewRepo(t)
+			library.Commit("version", "1")
+			p.Git("submodule", "add", "-q", library.Root, "lib")
+			old := p.Commit("a.t", "grep 1 lib/version")
+			p.Git(strings.Fields(change)...)
+			p.Commit()
 			p.start().passes(old, "a.t")
 
-			must(t, os.RemoveAll(filepath.Join(p.dir, ".git/modules")))
+			must(t, os.RemoveAll(filepath.Join(p.Root, ".git/modules")))
 			if m := p.start().sweep(old, "a.t")["a.t"]; m.gaveUp == nil || !strings.Contains(m.gaveUp.Message, "submodule lib") {
 				t.Errorf("in a clone without it: %+v", m)
 			}
@@ -239,7 +232,7 @@ func TestAnInstallThatMakesMoreThanItsPathsRunsForEachCommit(t *testing.T) {
 	p.suite().Deps = shell.Deps{Install: "mkdir vendor; touch vendor/x; cp version made", Inputs: []string{"lock"}, Paths: []string{"vendor"}}
 	for _, version := range []string{"1", "2"} {
 		s := p.start()
-		s.passes(p.commit(".gitignore", "made", "lock", "1", "version", version, "a.t", "cmp version made"), "a.t")
+		s.passes(p.Commit(".gitignore", "made", "lock", "1", "version", version, "a.t", "cmp version made"), "a.t")
 		s.close()
 		if !slices.ContainsFunc(s.events, func(e artifacts.Event) bool { return e.Warning && strings.Contains(e.Text, "also made made") }) {
 			t.Errorf("no warning in %+v", s.events)
@@ -253,7 +246,7 @@ func TestSuitesThatAreSetUpAlikeShareTheInstall(t *testing.T) {
 	other := *p.suite()
 	other.Name, other.Command = "other", "! bash {file}"
 	p.options.Suites = append(p.options.Suites, other)
-	commit := p.commit("a.t", "true", "b.t", "false")
+	commit := p.Commit("a.t", "true", "b.t", "false")
 	s := p.start()
 	s.Submit(artifacts.Request{Key: "other", Purpose: artifacts.PurposeSweep, Suite: "other", Commit: commit, Files: []string{"b.t"}})
 	s.submit(commit, "a.t")
@@ -270,7 +263,7 @@ func TestSuitesThatAreSetUpAlikeShareTheInstall(t *testing.T) {
 func TestADependencyThatATestWroteIntoIsInstalledAgain(t *testing.T) {
 	p := newProject(t, 1)
 	p.suite().Deps = shell.Deps{Install: "mkdir vendor; echo sound >vendor/x", Inputs: []string{"lock"}, Paths: []string{"vendor"}}
-	commit := p.commit("lock", "1", "a.t", "grep -x sound vendor/x && sleep 0.1 && echo spoilt >vendor/x")
+	commit := p.Commit("lock", "1", "a.t", "grep -x sound vendor/x && sleep 0.1 && echo spoilt >vendor/x")
 	for range 2 {
 		s := p.start()
 		s.passes(commit, "a.t")
@@ -283,7 +276,7 @@ func TestProbesOfManyCommitsTakeTurnsInOneTree(t *testing.T) {
 	p.suite().Deps = shell.Deps{Install: `mkdir vendor; touch vendor/x; echo install >>"$OUT/steps"`, Inputs: []string{"lock"}, Paths: []string{"vendor"}}
 	var commits []string
 	for _, version := range strings.Fields("0 1 2 3 4 5") {
-		commits = append(commits, p.commit("lock", "1", "a.t", `echo `+version+` >>"$OUT/seen"`))
+		commits = append(commits, p.Commit("lock", "1", "a.t", `echo `+version+` >>"$OUT/seen"`))
 	}
 	s := p.start()
 	for i, at := range []int{0, 1, 2, 3, 4, 2, 5, 0} {

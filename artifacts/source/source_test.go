@@ -4,23 +4,21 @@ import (
 	"bytes"
 	"encoding/binary"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"shardgate/scripts/testenv"
 )
 
 type sandbox struct {
 	*Repo
-	t *testing.T
+	user *testenv.Repo
 }
 
 func newSandbox(t *testing.T) sandbox {
-	dir := t.TempDir()
-	if err := exec.Command("git", "init", "-q", dir).Run(); err != nil {
-		t.Fatal(err)
-	}
-	return sandbox{value(Open(t.Context(), dir)), t}
+	user := testenv.NewRepo(t)
+	return sandbox{value(Open(t.Context(), user.Root)), user}
 }
 
 func value[T any](v T, err error) T {
@@ -30,23 +28,12 @@ func value[T any](v T, err error) T {
 	return v
 }
 
-func (s sandbox) git(args ...string) string {
-	return value(s.Git(s.t.Context(), append([]string{"-c", "user.name=t", "-c", "user.email=t@example.invalid"}, args...)...))
-}
-
-func (s sandbox) write(name, content string) {
-	if err := os.WriteFile(filepath.Join(s.Root, name), []byte(content), 0o644); err != nil {
-		s.t.Fatal(err)
-	}
-}
-
 func (s sandbox) commit(tags ...string) string {
-	s.git("add", "-A")
-	s.git("commit", "-qm", "commit "+strings.Join(tags, " "), "--allow-empty")
+	commit := s.user.Commit()
 	for _, tag := range tags {
-		s.git("tag", "-am", tag, tag)
+		s.user.Git("tag", "-am", tag, tag)
 	}
-	return s.git("rev-parse", "HEAD")
+	return commit
 }
 
 func TestReleasesThatAreNamedForAPackage(t *testing.T) {
@@ -81,21 +68,21 @@ func TestLastRelease(t *testing.T) {
 
 func TestASnapshotChangesNothingOfTheUsers(t *testing.T) {
 	s := newSandbox(t)
-	s.write(".gitignore", "ignored")
-	s.write("edited", "old")
+	s.user.Write(".gitignore", "ignored")
+	s.user.Write("edited", "old")
 	if head := s.commit(); value(s.Snapshot(t.Context())) != head {
 		t.Error("a clean tree is not HEAD")
 	}
-	s.write("edited", "new")
-	s.write("added", "x")
-	s.write("ignored", "x")
+	s.user.Write("edited", "new")
+	s.user.Write("added", "x")
+	s.user.Write("ignored", "x")
 	state := func() string {
-		return string(value(os.ReadFile(filepath.Join(s.GitDir, "index")))) + s.git("show-ref", "--head")
+		return string(value(os.ReadFile(filepath.Join(s.GitDir, "index")))) + s.user.Git("show-ref", "--head")
 	}
 	before := state()
 	snapshot := value(s.Snapshot(t.Context()))
 	tree := value(s.Tree(t.Context(), snapshot))
-	if string(value(tree.Read("edited"))) != "new" || !tree.Has("added") || tree.Has("ignored") {
+	if string(value(tree.Read("edited"))) != "new\n" || !tree.Has("added") || tree.Has("ignored") {
 		t.Errorf("the snapshot has %q", tree.Files())
 	}
 	if changed := value(s.Uncommitted(t.Context())); len(changed) != 1 || changed[0] != "edited" {
@@ -108,10 +95,10 @@ func TestASnapshotChangesNothingOfTheUsers(t *testing.T) {
 
 func TestAPackHoldsOnlyWhatTheHostLacks(t *testing.T) {
 	s := newSandbox(t)
-	s.write("a", "1")
-	s.write("b", "2")
+	s.user.Write("a", "1")
+	s.user.Write("b", "2")
 	old := value(s.Manifest(t.Context(), s.commit()))
-	s.write("b", "3")
+	s.user.Write("b", "3")
 	next := value(s.Manifest(t.Context(), s.commit()))
 	stranger := strings.Repeat("1", 40) + old.Name[40:]
 	for had, want := range map[string]uint32{"": 7, stranger: 7, old.Name[:40] + "-otherdepth-0": 7, old.Name: 3} {

@@ -10,9 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
-
-	"github.com/google/go-cmp/cmp"
 
 	"shardgate/artifacts"
 	"shardgate/scripts/sshtest"
@@ -22,9 +19,17 @@ import (
 // farm is a repository of bash tests, and OpenSSH hosts behind a bastion to gate it on.
 type farm struct {
 	*sshtest.Lab
-	t *testing.T
+	t    *testing.T
+	repo *testenv.Repo
 	// out is the folder that tests know as $OUT. Each appends its name and host to "starts" there.
-	repo, out string
+	out string
+}
+
+func (f *farm) check(err error)     { f.t.Helper(); testenv.Must(f.t, err) }
+func (f *farm) equal(got, want any) { f.t.Helper(); testenv.Equal(f.t, got, want) }
+func (f *farm) eventually(what string, holds func() bool) {
+	f.t.Helper()
+	testenv.Eventually(f.t, what, holds)
 }
 
 // blocks is a test that runs until the file "go" exists.
@@ -33,7 +38,7 @@ const blocks = `echo $$ >>"$OUT/pids"; until [ -e "$OUT/go" ]; do sleep 0.05; do
 func newFarm(t *testing.T, options sshtest.Options, slots int, suite string) *farm {
 	t.Helper()
 	t.Parallel()
-	f := &farm{Lab: sshtest.Start(t, options), t: t, repo: t.TempDir(), out: t.TempDir()}
+	f := &farm{Lab: sshtest.Start(t, options), t: t, repo: testenv.NewRepo(t), out: t.TempDir()}
 	if !strings.Contains(suite, "runner") {
 		suite += "\nrunner = 'command'\ncommand = 'echo {file} \"${HOME%/home}\" >>\"$OUT/starts\"; bash {file}'\ninclude = ['*.t']"
 	}
@@ -42,7 +47,6 @@ func newFarm(t *testing.T, options sshtest.Options, slots int, suite string) *fa
 		config += fmt.Sprintf("[[host]]\nname = %q\nslots = %d\nmax_load = 0\n", host.Name, slots)
 	}
 	f.check(os.WriteFile(filepath.Join(f.out, "config"), []byte(config), 0o600))
-	f.git("init", "-q")
 	// No test is left waiting, and no lease is left to lapse.
 	t.Cleanup(func() {
 		f.release()
@@ -55,36 +59,10 @@ func newFarm(t *testing.T, options sshtest.Options, slots int, suite string) *fa
 	return f
 }
 
-func (f *farm) check(err error) {
-	f.t.Helper()
-	if err != nil {
-		f.t.Fatal(err)
-	}
-}
-
-func (f *farm) equal(got, want any) {
-	f.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		f.t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
-func (f *farm) git(args ...string) {
-	f.t.Helper()
-	if out, err := exec.Command("git", append([]string{"-C", f.repo, "-c", "user.name=t", "-c", "user.email=t@example.invalid"}, args...)...).CombinedOutput(); err != nil {
-		f.t.Fatalf("%v: %s", err, out)
-	}
-}
-
 // commit writes files, given as name and content in turn, and tags the commit.
 func (f *farm) commit(tag string, files ...string) {
 	f.t.Helper()
-	for file := range slices.Chunk(files, 2) {
-		f.check(os.WriteFile(filepath.Join(f.repo, file[0]), []byte(file[1]+"\n"), 0o644))
-	}
-	f.git("add", "-A")
-	f.git("commit", "-qm", tag)
-	f.git("tag", tag)
+	f.repo.Git("tag", tag, f.repo.Commit(files...))
 }
 
 func (f *farm) release() { f.check(os.WriteFile(filepath.Join(f.out, "go"), nil, 0o600)) }
@@ -103,15 +81,6 @@ func (f *farm) starts(file string) []string {
 		}
 	}
 	return hosts
-}
-
-func (f *farm) eventually(what string, holds func() bool) {
-	f.t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(50 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.t.Fatalf("never happened: %s", what)
-		}
-	}
 }
 
 func (f *farm) awaitBlocked(count int) {
@@ -135,7 +104,7 @@ type command struct {
 func (f *farm) start(args ...string) *command {
 	f.t.Helper()
 	c := &command{Cmd: exec.CommandContext(f.t.Context(), "shardgate", args...), f: f}
-	c.Dir, c.Stdout, c.Stderr = f.repo, &c.stdout, &c.stderr
+	c.Dir, c.Stdout, c.Stderr = f.repo.Root, &c.stdout, &c.stderr
 	c.Env = append(os.Environ(), "SHARDGATE_CONFIG="+filepath.Join(f.out, "config"), "SHARDGATE_LEDGER="+filepath.Join(f.out, "ledger"))
 	f.check(c.Start())
 	return c

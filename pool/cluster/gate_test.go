@@ -14,6 +14,7 @@ import (
 
 	"shardgate/scripts/kubelab"
 	"shardgate/scripts/sshtest"
+	"shardgate/scripts/testenv"
 )
 
 var binaryFolder string
@@ -35,21 +36,21 @@ var build = sync.OnceValues(func() ([]byte, error) {
 // gate is a repository of bash tests, and the real binary, which reaches a namespace of its own
 // through a bastion and a host that has kubectl.
 type gate struct {
-	t                      *testing.T
-	lab                    *kubelab.Lab
-	ssh                    *sshtest.Lab
-	dir, ledger, namespace string
+	*testenv.Repo
+	t                 *testing.T
+	lab               *kubelab.Lab
+	ssh               *sshtest.Lab
+	ledger, namespace string
 }
 
 func newGate(t *testing.T, slots int, suite, more string) *gate {
 	t.Parallel()
-	g := &gate{t: t, lab: kubelab.Start(t), ssh: sshtest.Start(t, sshtest.Options{Hosts: 2}), dir: t.TempDir(), ledger: t.TempDir()}
+	g := &gate{t: t, lab: kubelab.Start(t), ssh: sshtest.Start(t, sshtest.Options{Hosts: 2}), Repo: testenv.NewRepo(t), ledger: t.TempDir()}
 	if said, err := build(); err != nil {
 		t.Fatalf("%v: %s", err, said)
 	}
 	g.namespace = g.lab.Namespace(t)
-	g.git("init", "-q")
-	g.write("shardgate.toml", fmt.Sprintf(`
+	g.Write("shardgate.toml", fmt.Sprintf(`
 [[suite]]
 runner = "command"
 command = "bash {file}"
@@ -74,31 +75,13 @@ memory = "160Mi"
 
 func (g *gate) must(err error) {
 	g.t.Helper()
-	if err != nil {
-		g.t.Fatal(err)
-	}
-}
-
-func (g *gate) git(args ...string) {
-	g.t.Helper()
-	g.must(exec.Command("git", append([]string{"-C", g.dir, "-c", "user.name=t", "-c", "user.email=t@example.invalid"}, args...)...).Run())
-}
-
-func (g *gate) write(name, text string) {
-	g.t.Helper()
-	g.must(os.MkdirAll(filepath.Dir(filepath.Join(g.dir, name)), 0o755))
-	g.must(os.WriteFile(filepath.Join(g.dir, name), []byte(text+"\n"), 0o644))
+	testenv.Must(g.t, err)
 }
 
 func (g *gate) tests(count int, script string) {
 	for i := range count {
-		g.write(fmt.Sprintf("t/%03d.sh", i), script)
+		g.Write(fmt.Sprintf("t/%03d.sh", i), script)
 	}
-}
-
-func (g *gate) commit() {
-	g.git("add", "-A")
-	g.git("commit", "-qm", "commit")
 }
 
 func (g *gate) kubectl(args ...string) string {
@@ -134,7 +117,7 @@ type verdict struct {
 func (g *gate) start(args ...string) (cmd *exec.Cmd, wait func() verdict) {
 	var stdout, stderr bytes.Buffer
 	cmd = exec.CommandContext(g.t.Context(), filepath.Join(binaryFolder, "shardgate"), append(args, "--json", "--ledger", g.ledger)...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = g.dir, &stdout, &stderr
+	cmd.Dir, cmd.Stdout, cmd.Stderr = g.Root, &stdout, &stderr
 	g.must(cmd.Start())
 	return cmd, func() (v verdict) {
 		g.t.Helper()
