@@ -19,6 +19,7 @@ type Machine interface {
 	// Converse starts a long-lived script, with which short lines of text are exchanged. It lasts
 	// until it is closed or ctx ends. Read gives io.EOF if the script ended with status 0, else an
 	// *ExitError or the fault that broke the connection. At most two are open on one Machine.
+	// Unlike Exec's, its script may show on a command line, and so must hold no secret.
 	Converse(ctx context.Context, script string) (io.ReadWriteCloser, error)
 	// Fetch copies a file, whose absolute path and exact size the caller knows.
 	Fetch(ctx context.Context, path string, size int64, to io.Writer) error

@@ -2,6 +2,7 @@ package sshlink
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -44,7 +45,6 @@ type host struct {
 
 func newHost(l *link) *host {
 	h := &host{link: l, seats: semaphore.NewWeighted(maxMachines), turns: semaphore.NewWeighted(maxCommands), lent: semaphore.NewWeighted(maxLent)}
-	h.release(0)
 	h.sftp = startFileService(l)
 	return h
 }
@@ -57,7 +57,9 @@ type channel struct {
 	status int
 	// marker is what its bash prints before the script's output.
 	marker string
-	born   time.Time
+	// waiting says that bash has been started, and waits for a script.
+	waiting bool
+	born    time.Time
 }
 
 // spareLife is well short of the minute after which a bash that has had no script ends by itself.
@@ -70,7 +72,7 @@ func (l *link) openChannel() (*channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &channel{Channel: opened, closed: make(chan struct{}), status: -1, born: time.Now()}
+	c := &channel{Channel: opened, closed: make(chan struct{}), status: -1, marker: rand.Text(), born: time.Now()}
 	go func() {
 		defer close(c.closed)
 		for request := range requests {
@@ -105,13 +107,13 @@ func isRefusal(err error) bool {
 	return refused
 }
 
-// take claims the spare channel, or a new one. The claim is given back by release.
+// take claims the spare channel, or a new one on which nothing runs yet. The claim is given back by release.
 func (h *host) take() func() (*channel, error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	opening := h.spare
 	if h.spare = nil; opening == nil {
-		opening = sync.OnceValues(h.link.openBash)
+		opening = sync.OnceValues(h.link.openChannel)
 	}
 	h.busy++
 	return opening

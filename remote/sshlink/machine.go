@@ -41,7 +41,7 @@ func (m *machine) Exec(caller context.Context, script string, stdin io.Reader, s
 		return naming(m.target, context.Cause(ctx))
 	}
 	defer h.turns.Release(1)
-	s, err := m.run(ctx, script)
+	s, err := m.run(ctx, script, false)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ func feed(s *session, stdin io.Reader) (whole bool) {
 // Converse implements remote.Machine.
 func (m *machine) Converse(caller context.Context, script string) (io.ReadWriteCloser, error) {
 	ctx, cancel := within(m.ctx, caller)
-	s, err := m.run(ctx, script)
+	s, err := m.run(ctx, script, true)
 	if err != nil {
 		cancel(nil)
 		return nil, err
@@ -102,7 +102,8 @@ func (m *machine) Converse(caller context.Context, script string) (io.ReadWriteC
 	return s, nil
 }
 
-func (m *machine) run(ctx context.Context, script string) (*session, error) {
+// run starts a script, which is public if it may show on a command line.
+func (m *machine) run(ctx context.Context, script string, public bool) (*session, error) {
 	if strings.Contains(script, "\x00") {
 		return nil, errNUL
 	}
@@ -110,7 +111,7 @@ func (m *machine) run(ctx context.Context, script string) (*session, error) {
 	if err != nil {
 		return nil, naming(m.target, err)
 	}
-	return start(ctx, m, opened, script), nil
+	return start(ctx, m, opened, script, public), nil
 }
 
 // Close implements remote.Machine.

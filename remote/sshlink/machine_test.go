@@ -40,8 +40,15 @@ func TestScriptsAndStreamsArriveExactlyUnderEveryLoginShell(t *testing.T) {
 			t.Parallel()
 			force := `ForceCommand printf noise; printf noise >&2; exec ` + testenv.Need(t, login) + ` -c "$SSH_ORIGINAL_COMMAND"`
 			_, m := oneHost(t, sshtest.Options{HostSSHD: []string{force}, Env: []string{"LC_ALL=C.UTF-8"}})
+			// A connection's first conversation travels in the command itself.
+			line := text[:len(text)/7000] + "%s \\x41 \\c 1f"
+			talk, err := m.Converse(t.Context(), "printf %s "+shell.Quote(line)+`"$#${script-}"; ps -ww -o args= -p $$ # in the command`)
+			must(t, err)
+			if heard, err := io.ReadAll(talk); err != nil || !strings.HasPrefix(string(heard), line+"0") || !strings.Contains(string(heard), "in the command") {
+				t.Errorf("got %q, %v", heard, err)
+			}
 			var out bytes.Buffer
-			err := m.Exec(t.Context(), script, bytes.NewReader(input), &out)
+			err = m.Exec(t.Context(), script, bytes.NewReader(input), &out)
 			if exit, ok := errors.AsType[*remote.ExitError](err); !ok || *exit != (remote.ExitError{Status: 3, Stderr: "0\n"}) {
 				t.Errorf("got %v", err)
 			}
@@ -56,14 +63,13 @@ func TestExec(t *testing.T) {
 	t.Parallel()
 	_, m := oneHost(t, sshtest.Options{})
 	ctx := t.Context()
-	must(t, m.Exec(ctx, "", nil, nil))
-	must(t, m.Exec(ctx, "head -c 5000000 /dev/zero >&2", rand.Reader, nil))
-
 	var out bytes.Buffer
 	must(t, m.Exec(ctx, "token=hunter2; ps -ww -o args= -p $$ -p $PPID; env", nil, &out))
 	if !strings.Contains(out.String(), "bash") || strings.Contains(out.String(), "hunter2") {
 		t.Errorf("the script shows in: %s", &out)
 	}
+	must(t, m.Exec(ctx, "", nil, nil))
+	must(t, m.Exec(ctx, "head -c 5000000 /dev/zero >&2", rand.Reader, nil))
 	if exit, ok := errors.AsType[*remote.ExitError](m.Exec(ctx, "kill -9 $$", nil, nil)); !ok || exit.Status != 137 {
 		t.Errorf("a killed script gave %v", exit)
 	}

@@ -32,10 +32,11 @@ type Network struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	// beat is the unit in which silence is counted.
-	beat     time.Duration
-	terminal *terminal
-	readers  *semaphore.Weighted
-	dials    singleflight.Group
+	beat        time.Duration
+	terminal    *terminal
+	readers     *semaphore.Weighted
+	firstReader sync.Once
+	dials       singleflight.Group
 
 	settings memo[*settings]
 	keyFiles memo[*keyFile]

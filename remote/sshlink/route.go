@@ -103,14 +103,13 @@ func (r *route) reach(caller context.Context) (*machine, error) {
 		}()
 	}
 	to, err := await(ctx, func() (*hop, error) {
-		if err := n.readers.Acquire(ctx, 1); err != nil {
+		// The first way is read alone, so that its bastion is dialled while the others are read.
+		weight := int64(1)
+		n.firstReader.Do(func() { weight = maxReaders })
+		if err := n.readers.Acquire(ctx, weight); err != nil {
 			return nil, context.Cause(ctx)
 		}
-		_, err := n.resolve(r.target)
-		n.readers.Release(1)
-		if err != nil {
-			return nil, err
-		}
+		defer n.readers.Release(weight)
 		return n.plan(r.target, r.via, 0)
 	})
 	if err != nil {

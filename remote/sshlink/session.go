@@ -5,12 +5,8 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/rand"
-	_ "embed"
 	"errors"
-	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -27,13 +23,7 @@ const (
 	beatsToStart = 240
 )
 
-var (
-	//go:embed bootstrap.sh
-	bootstrapFile string
-	bootstrap     = strings.Join(regexp.MustCompile(`(?m)^[^#\n].*`).FindAllString(bootstrapFile, -1), ";")
-
-	errEnded = errors.New("the script has ended")
-)
+var errEnded = errors.New("the script has ended")
 
 // session is a running script. It is the conversation that Converse returns.
 type session struct {
@@ -49,29 +39,14 @@ type session struct {
 	sending sync.Mutex
 }
 
-// openBash opens a channel on which bash waits for a script. sshd takes no input before it has
-// answered the exec request, so only a bash started ahead runs a script in one round trip.
-func (l *link) openBash() (*channel, error) {
-	opened, err := l.openChannel()
-	if err != nil {
-		return nil, err
-	}
-	// In two halves, the marker cannot be taken from a wrapper's echo of the command.
-	opened.marker = rand.Text()
-	command := fmt.Sprintf("exec /usr/bin/env bash --norc -c '%s' bash %s %s", bootstrap, opened.marker[:8], opened.marker[8:])
-	_, err = opened.SendRequest("exec", false, ssh.Marshal(struct{ Command string }{command}))
-	return opened, err
-}
-
-// start sends a script to a waiting bash, and waits for nothing. The session lasts until ctx ends.
-func start(ctx context.Context, m *machine, opened *channel, script string) *session {
+// start sends a script, and waits for nothing. The session lasts until ctx ends.
+func start(ctx context.Context, m *machine, opened *channel, script string, public bool) *session {
 	s := &session{target: m.target, link: m.link, channel: opened, begun: make(chan struct{})}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	s.sending.Lock()
 	go func() {
 		defer s.sending.Unlock()
-		// The line feed gives even an empty script a byte to wait for. A channel that broke is reported by its reader.
-		_, _ = fmt.Fprintf(opened, "%d\n%s\n", len(script)+1, script)
+		_ = opened.deliver(script, public) // A channel that broke is reported by its reader.
 	}()
 
 	var stdout *io.PipeWriter
