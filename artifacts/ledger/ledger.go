@@ -86,6 +86,12 @@ func (l *Ledger) locked(change func() error) error {
 		if err := writeJSON(l.path("format"), Format, synced); err != nil {
 			return err
 		}
+		// Inside a working tree, its logs must be neither committed nor shipped by --dirty.
+		if modified(l.path(".gitignore")).IsZero() {
+			if err := writeBytes(l.path(".gitignore"), []byte("*\n")); err != nil {
+				return err
+			}
+		}
 	}
 	lock := flock.New(l.path("lock"))
 	if err := lock.Lock(); err != nil {
@@ -122,8 +128,25 @@ func write(path string, wait durability, fill func(io.Writer) error) (err error)
 	}
 	if err != nil {
 		_ = os.Remove(file.Name())
+	} else if wait == synced {
+		syncFolder(filepath.Dir(path))
 	}
 	return err
+}
+
+// syncFolder makes a rename last, where the file system can.
+func syncFolder(path string) {
+	if folder, err := os.Open(path); err == nil {
+		_ = folder.Sync()
+		_ = folder.Close()
+	}
+}
+
+func writeBytes(path string, data []byte) error {
+	return write(path, unsynced, func(file io.Writer) error {
+		_, err := file.Write(data)
+		return err
+	})
 }
 
 func writeJSON(path string, value any, wait durability) error {

@@ -203,6 +203,26 @@ func TestOneControllerHoldsARun(t *testing.T) {
 	equal(t, []any{again.ID, again.Was, latest.ID, again.Attempts()[1].ID, other.Live()}, []any{w.ID, StateDead, w.ID, "a", true})
 }
 
+func TestAnOlderRunNeverStandsInForADamagedLatestOne(t *testing.T) {
+	l := newLedger(t)
+	older := begin(t, l, "older")
+	finish(t, older)
+	time.Sleep(2 * time.Millisecond)
+	newer := begin(t, l, "newer")
+	newer.Close()
+	// A power cut leaves files that were not synced empty.
+	for _, path := range []string{newer.path("run.json"), l.path("latest")} {
+		must(t, os.Truncate(path, 0))
+		if _, err := l.Find(""); err == nil || !strings.Contains(err.Error(), newer.ID) {
+			t.Errorf("with %s empty: %v", path, err)
+		}
+	}
+	must(t, os.RemoveAll(newer.Dir()))
+	run, err := l.Find("")
+	must(t, err)
+	equal(t, run.ID, older.ID)
+}
+
 func TestOrdersAreAnswered(t *testing.T) {
 	w := begin(t, newLedger(t), "k")
 	go func() {
@@ -256,6 +276,19 @@ func TestMishapsCountOnceARunAndAreForgotten(t *testing.T) {
 	}
 	equal(t, []int{len(records[0].Breaks), len(records[0].Flakes)}, []int{2, 2})
 	equal(t, len(learn(records, nil, artifacts.Verdict{}, now.Add(forgetAfter+time.Hour))), 0)
+}
+
+func TestNotableFiles(t *testing.T) {
+	l := newLedger(t)
+	attempt := artifacts.Attempt{Purpose: artifacts.PurposeSweep}
+	for i := range 150 {
+		attempt.Results = append(attempt.Results, artifacts.FileResult{Path: fmt.Sprint(i), Seconds: float64(i)})
+	}
+	verdict := artifacts.Verdict{Introduced: []artifacts.Finding{{File: "1"}}, Flaky: []artifacts.Finding{{File: "2"}}}
+	must(t, begin(t, l, "k").Learn([]artifacts.Attempt{attempt}, verdict, time.Now()))
+	noted := l.NotableFiles(slowestNoted)
+	equal(t, []any{len(noted), noted[0].Path, noted[100].Path, noted[101].Path}, []any{102, "149", "2", "1"})
+	equal(t, len(l.NotableFiles(slowestNoted+1)), 150)
 }
 
 func TestConcurrentRunsLoseNoUpdate(t *testing.T) {

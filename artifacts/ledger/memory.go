@@ -14,6 +14,8 @@ const (
 	forgetAfter = 90 * 24 * time.Hour
 	// maxMishaps bounds each file's lists of breaks and flakes.
 	maxMishaps = 50
+	// slowestNoted is how many of the slowest files are kept apart for NotableFiles.
+	slowestNoted = 100
 )
 
 // FileRecord is what past runs say of one file.
@@ -44,11 +46,36 @@ func (l *Ledger) Files() []FileRecord {
 	return records
 }
 
+// NotableFiles is at least the files that broke or flaked, and so many of the slowest. In a large
+// suite it is read far sooner than Files.
+func (l *Ledger) NotableFiles(slowest int) []FileRecord {
+	if records, err := readJSON[[]FileRecord](l.path("notable.json")); err == nil && slowest <= slowestNoted {
+		return records
+	}
+	return l.Files()
+}
+
+func notable(records []FileRecord) (noted []FileRecord) {
+	slowestFirst := slices.SortedFunc(slices.Values(records), func(a, b FileRecord) int {
+		return cmp.Or(cmp.Compare(b.Seconds, a.Seconds), compareFiles(a.FileID, b.FileID))
+	})
+	for rank, record := range slowestFirst {
+		if rank < slowestNoted || len(record.Breaks)+len(record.Flakes) > 0 {
+			noted = append(noted, record)
+		}
+	}
+	return noted
+}
+
 // Learn adds a run's timings, breaks and flakes to what is remembered of files. Learning from a run
 // again replaces its breaks and flakes.
 func (w *Writer) Learn(attempts []artifacts.Attempt, verdict artifacts.Verdict, now time.Time) error {
 	return w.ledger.locked(func() error {
-		return writeJSON(w.ledger.path("files.json"), learn(w.ledger.Files(), attempts, verdict, now), unsynced)
+		records := learn(w.ledger.Files(), attempts, verdict, now)
+		if err := writeJSON(w.ledger.path("files.json"), records, unsynced); err != nil {
+			return err
+		}
+		return writeJSON(w.ledger.path("notable.json"), notable(records), unsynced)
 	})
 }
 

@@ -79,10 +79,7 @@ func (w *Writer) Keep(attempt artifacts.Attempt, evidence artifacts.Evidence) er
 	if err != nil {
 		return err
 	}
-	return write(w.receiptPath(attempt.ID), unsynced, func(file io.Writer) error {
-		_, err := file.Write(seal(body))
-		return err
-	})
+	return writeBytes(w.receiptPath(attempt.ID), seal(body))
 }
 
 // A compressor is about a megabyte, which would be most of the cost of keeping a small attempt.

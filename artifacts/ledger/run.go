@@ -97,7 +97,7 @@ func (r *Run) Reload() error {
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("read run %s: %w", r.ID, err)
+		return fmt.Errorf("read run %s: %w\nhint: name another run, or start one with `shardgate run`", r.ID, err)
 	}
 	header.ID = r.ID
 	r.Header = header
@@ -150,14 +150,16 @@ func (l *Ledger) Find(id string) (*Run, error) {
 	return nil, fmt.Errorf("%q fits %d runs, such as %s and %s\nhint: give more of the name", id, len(matches), matches[0], matches[1])
 }
 
+// latest never passes over a damaged run: the one before it may be ok where that one was not.
 func (l *Ledger) latest() (*Run, error) {
+	ids := l.IDs()
 	if id, err := readJSON[string](l.path("latest")); err == nil {
-		if run, err := l.run(id); err == nil {
-			return run, nil
-		}
+		ids = slices.Insert(ids, 0, id)
 	}
-	for run := range l.Runs() {
-		return run, nil
+	for _, id := range ids {
+		if run, err := l.run(id); !errors.Is(err, fs.ErrNotExist) {
+			return run, err
+		}
 	}
 	return nil, fmt.Errorf("%w (%s)\nhint: start one with `shardgate run`", ErrNoRuns, l.Dir)
 }

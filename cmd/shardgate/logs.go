@@ -84,7 +84,7 @@ func (c *logsCommand) Run(a *app) error {
 	}
 	for {
 		live := run.Live()
-		running, err := reader.read(take)
+		running, err := reader.read(live, take)
 		if err != nil {
 			return err
 		}
@@ -121,11 +121,13 @@ func (l attemptLog) heading(run *ledger.Run) string {
 	return artifacts.PlainLine(fmt.Sprintf("==> %s: %s at %s, %s <==", l.Attempt, strings.TrimSpace(string(l.Purpose)+" "+l.Shard), commit, state)) + "\n"
 }
 
-func (r *logReader) read(take func(attemptLog) error) (running bool, err error) {
+func (r *logReader) read(live bool, take func(attemptLog) error) (running bool, err error) {
 	// The status comes first, so that an attempt that ends meanwhile is in one list or both.
-	status, err := r.run.Status()
-	if err != nil {
-		return false, err
+	var status ledger.Status
+	if live {
+		if status, err = r.run.Status(); err != nil {
+			return false, err
+		}
 	}
 	for _, attempt := range r.run.AttemptsAt(r.Name) {
 		if r.done[attempt.ID] {

@@ -33,10 +33,16 @@ const toStdout = "-"
 type reportFile struct {
 	path  string
 	write func(io.Writer, report.Run) error
+	// showsAttempts says that it needs more than the verdict, which in a large run is slow to load.
+	showsAttempts bool
 }
 
 func (o outputs) files() []reportFile {
-	files := []reportFile{{expandHome(o.JUnit), report.JUnit}, {expandHome(o.HTML), report.HTML}, {expandHome(o.Markdown), report.Markdown}}
+	files := []reportFile{
+		{expandHome(o.JUnit), report.JUnit, true},
+		{expandHome(o.HTML), report.HTML, true},
+		{expandHome(o.Markdown), report.Markdown, false},
+	}
 	return slices.DeleteFunc(files, func(file reportFile) bool { return file.path == "" })
 }
 
@@ -141,13 +147,13 @@ func (a *app) emit(wanted outputs, verdict artifacts.Verdict) (complete bool) {
 }
 
 func (a *app) writeReports(wanted outputs, verdict artifacts.Verdict) (failures []error) {
-	if len(wanted.files()) == 0 {
-		return nil
-	}
 	wanted.removeStale()
-	run, err := a.evidenceFor(verdict)
-	if err != nil {
-		return []error{fmt.Errorf("no report was written: %w", err)}
+	run := report.Run{Verdict: verdict}
+	if verdict.Run != "" && slices.ContainsFunc(wanted.files(), func(file reportFile) bool { return file.showsAttempts }) {
+		var err error
+		if run, err = a.evidenceFor(verdict); err != nil {
+			return []error{fmt.Errorf("no report was written: %w", err)}
+		}
 	}
 	for _, file := range wanted.files() {
 		if err := a.writeReport(file, run); err != nil {

@@ -76,9 +76,6 @@ func describeUnfinished(status ledger.Status) string {
 
 func (a *app) evidenceFor(verdict artifacts.Verdict) (report.Run, error) {
 	evidence := report.Run{Verdict: verdict}
-	if verdict.Run == "" {
-		return evidence, nil
-	}
 	run, err := a.findRun(verdict.Run)
 	if err != nil {
 		return evidence, err

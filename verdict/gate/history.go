@@ -36,7 +36,7 @@ func History(l *ledger.Ledger, runs, files int) Past {
 		past.Runs = append(past.Runs, run.Header)
 	}
 	var all []FileHistory
-	for _, record := range l.Files() {
+	for _, record := range l.NotableFiles(files) {
 		flaky := slices.CompactFunc(record.Flakes, func(a, b ledger.Mishap) bool { return a.Run == b.Run })
 		all = append(all, FileHistory{record.FileID, len(record.Breaks), len(flaky), record.Seconds, record.PeakBytes})
 	}
