@@ -14,14 +14,15 @@ import (
 
 // manifest is what detection reads of a package.json.
 type manifest struct {
-	Name             string            `json:"name"`
-	Scripts          map[string]string `json:"scripts"`
-	Dependencies     map[string]string `json:"dependencies"`
-	DevDependencies  map[string]string `json:"devDependencies"`
-	PeerDependencies map[string]string `json:"peerDependencies"`
-	PackageManager   string            `json:"packageManager"`
-	Jest             json.RawMessage   `json:"jest"`
-	Workspaces       json.RawMessage   `json:"workspaces"`
+	Name             string                             `json:"name"`
+	Scripts          map[string]string                  `json:"scripts"`
+	Dependencies     map[string]string                  `json:"dependencies"`
+	DevDependencies  map[string]string                  `json:"devDependencies"`
+	PeerDependencies map[string]string                  `json:"peerDependencies"`
+	DependenciesMeta map[string]struct{ Injected bool } `json:"dependenciesMeta"`
+	PackageManager   string                             `json:"packageManager"`
+	Jest             json.RawMessage                    `json:"jest"`
+	Workspaces       json.RawMessage                    `json:"workspaces"`
 }
 
 // jsProject is a folder with a package.json.
@@ -47,6 +48,7 @@ func detectJS(tree Tree, dir string) []shell.Suite {
 	}
 	for i := range suites {
 		suites[i].Dir, suites[i].Deps = dir, manager.deps
+		suites[i].Setup = inTurn(manager.run(manager.repeated), suites[i].Setup)
 	}
 	return suites
 }
@@ -64,7 +66,15 @@ func (p jsProject) has(names ...string) bool {
 	})
 }
 
-func (p jsProject) relative(folder string) string { return strings.TrimPrefix(folder, p.dir+"/") }
+// read returns nothing for a file that is missing or cannot be read: it is then no evidence.
+func (p jsProject) read(name string) []byte {
+	content, _ := p.tree.Read(path.Join(p.dir, name))
+	return content
+}
+
+func (p jsProject) relative(name string) string {
+	return base{suite: shell.Suite{Dir: p.dir}}.local(name)
+}
 
 func (p jsProject) hasConfig(stem string) bool {
 	return p.has(stem+".js", stem+".cjs", stem+".mjs", stem+".ts", stem+".cts", stem+".mts", stem+".json")
@@ -131,7 +141,7 @@ func (p jsProject) configuredRunner(manager jsManager) string {
 	if at < 0 {
 		return ""
 	}
-	sample, _ := p.tree.Read(p.files[at]) // An unreadable file names no runner.
+	sample := p.read(p.relative(p.files[at]))
 	for _, runner := range []string{"bun", "node"} {
 		if bytes.Contains(sample, []byte(runner+":test")) {
 			return runner

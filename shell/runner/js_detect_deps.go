@@ -20,6 +20,8 @@ type jsManager struct {
 	// exec starts a package's program, where there is no node_modules/.bin to find it in.
 	exec      string
 	workspace bool
+	// repeated names the scripts of the install that must run again for each commit.
+	repeated []string
 }
 
 // jsInstalls are in order of precedence, since a stray package-lock.json is the commonest leftover.
@@ -66,14 +68,15 @@ func (p jsProject) manager() jsManager {
 			manager.deps.Inputs = append(manager.deps.Inputs, folder+"/**")
 		}
 	}
-	if lock, _ := p.tree.Read(path.Join(p.dir, "yarn.lock")); manager.name == "yarn" && strings.Contains(string(lock), "__metadata:") {
+	if manager.name == "yarn" && strings.Contains(string(p.read("yarn.lock")), "__metadata:") {
 		manager.deps.Install = "yarn install --immutable"
 		manager.deps.Paths = append(manager.deps.Paths, ".yarn/install-state.gz")
-		if settings, _ := p.tree.Read(path.Join(p.dir, ".yarnrc.yml")); !otherLinker.Match(settings) {
+		if !otherLinker.Match(p.read(".yarnrc.yml")) {
 			manager.exec = "yarn"
 			manager.deps.Paths = []string{".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"}
 		}
 	}
+	p.followSource(&manager)
 	return manager
 }
 
@@ -83,8 +86,8 @@ func (p jsProject) memberPatterns() []string {
 	if json.Unmarshal(p.Workspaces, &bare) == nil {
 		return bare
 	}
-	text, err := p.tree.Read(path.Join(p.dir, "pnpm-workspace.yaml"))
-	if err != nil {
+	text := p.read("pnpm-workspace.yaml")
+	if text == nil {
 		text = p.Workspaces
 	}
 	var nested struct {

@@ -19,7 +19,12 @@ func (m jsManager) run(scripts []string) string {
 	for i, script := range scripts {
 		steps[i] = m.name + " run " + script
 	}
-	return strings.Join(steps, " && ")
+	return inTurn(steps...)
+}
+
+// inTurn joins the commands that are not empty.
+func inTurn(commands ...string) string {
+	return strings.Join(slices.DeleteFunc(commands, func(command string) bool { return command == "" }), " && ")
 }
 
 var (

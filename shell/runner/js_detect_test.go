@@ -151,3 +151,36 @@ func TestAMemberStartsItsOwnRunner(t *testing.T) {
 		newJSProject(t, suite, tree).expect(allPass("a/a.test.js"), "a/a.test.js")
 	})
 }
+
+func TestDetectJSKeepsNothingMadeOfAnotherCommitsSource(t *testing.T) {
+	const ci, frozen = "npm ci --no-audit --no-fund", "pnpm install --frozen-lockfile"
+	const members = `"workspaces": ["*"], "dependencies": {"lib": "*"}`
+	for _, c := range []struct {
+		fields string
+		tree   mapTree
+		// want is the install, the last input and the setup.
+		want string
+	}{
+		{`"scripts": {"prepare": "husky || true", "postinstall": "npx patch-package"}`, mapTree{"package-lock.json": ""}, ci + "|package.json|"},
+		{`"scripts": {"prepare": "husky && tsc"}`, mapTree{"package-lock.json": ""}, ci + " --ignore-scripts && npm rebuild|package.json|npm run prepare"},
+		{`"scripts": {"prepare": "tsc"}`, mapTree{"package-lock.json": `"git+ssh://a"`}, ci + "|package.json|"},
+		{`"scripts": {"prepare": "tsc"}`, mapTree{"package-lock.json": "", ".npmrc": "ignore-scripts = true\r\n"}, ci + "|package.json|"},
+		{`"scripts": {"postinstall": "orm generate"}`, mapTree{"package-lock.json": ""}, ci + "|package.json|npm run postinstall"},
+		{`"scripts": {"prepare": "orm generate"}`, mapTree{"pnpm-lock.yaml": ""}, frozen + "|package.json|pnpm run prepare"},
+		{`"dependencies": {"a": "file:../[a]"}`, mapTree{"pnpm-lock.yaml": ""}, frozen + `|../\[a]|`},
+		{`"dependencies": {"a": "file:a"}`, mapTree{"package-lock.json": ""}, ci + "|package.json|"},
+		{`"dependencies": {"a": "file:a.tgz"}`, mapTree{"package-lock.json": ""}, ci + "|a.tgz|"},
+		{members, mapTree{"pnpm-lock.yaml": "", "lib/package.json": `{"name": "lib"}`}, frozen + "|**/package.json|"},
+		{members, mapTree{"pnpm-lock.yaml": "", "lib/package.json": `{"scripts": {"postinstall": "orm generate"}}`}, frozen + "|lib|"},
+		{members + `, "dependenciesMeta": {"lib": {"injected": true}}`, mapTree{"pnpm-lock.yaml": "", "lib/package.json": `{"name": "lib"}`}, frozen + "|lib|"},
+	} {
+		tree := mapTree{"web/package.json": `{"jest": {}, ` + c.fields + `}`}
+		for name, content := range c.tree {
+			tree["web/"+name] = content
+		}
+		suite := detectJS(tree, "web")[0]
+		if got := suite.Deps.Install + "|" + suite.Deps.Inputs[len(suite.Deps.Inputs)-1] + "|" + suite.Setup; got != c.want {
+			t.Errorf("%s beside %v:\ngot  %s\nwant %s", c.fields, c.tree, got, c.want)
+		}
+	}
+}

@@ -27,11 +27,10 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 			}
 			suite.Name = cmp.Or(suite.Name, jsSuiteName(member.dir))
 			suite.Command = enter + cmp.Or(suite.Command, jsUsual[suite.Runner])
-			if suite.Setup == "" {
-				suite.Setup = build
-			} else {
-				suite.Setup = strings.TrimPrefix(build+" && "+enter+suite.Setup, " && ")
+			if suite.Setup != "" {
+				suite.Setup = enter + suite.Setup
 			}
+			suite.Setup = inTurn(build, suite.Setup)
 			suites = append(suites, suite)
 		}
 	}
