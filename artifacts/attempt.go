@@ -130,6 +130,17 @@ type Attempt struct {
 	Survivors []string `json:"survivors,omitempty"`
 }
 
+// Abandoned returns the files at which the pool will make no further try.
+func (a *Attempt) Abandoned() []string {
+	switch {
+	case a.GaveUp == nil:
+		return nil
+	case len(a.GaveUp.Files) == 0:
+		return a.Files
+	}
+	return a.GaveUp.Files
+}
+
 // Suspect is early word from a sweep's attempt that is still running: a file has a failure, or is
 // far past its usual time. It is no evidence, only a reason to start pairs.
 type Suspect struct {

@@ -44,6 +44,16 @@ type Verdict struct {
 	Seconds float64   `json:"seconds"`
 }
 
+// NoVerdict is the verdict of a command that measured nothing.
+func NoVerdict(cause error) Verdict {
+	none := []Finding{}
+	return Verdict{
+		Format: VerdictFormat, Outcome: OutcomeError, Error: Plain(cause.Error()),
+		Introduced: none, Preexisting: none, Flaky: none, Known: none, Fixed: none, Removed: none, Unmeasured: none,
+		Shards: []Shard{}, Notes: []string{},
+	}
+}
+
 // Finding is one line of the verdict. Test is empty when the whole file is meant, and File too
 // when the whole suite is.
 type Finding struct {
@@ -58,11 +68,22 @@ type Finding struct {
 	// Differs marks a preexisting failure whose message is another at the base.
 	Differs  bool   `json:"differs,omitempty"`
 	Polluter string `json:"polluter,omitempty"`
+	// Order is set for an introduced failure that needs company: the files to run in one process to
+	// see it. Its own file need not be the last, since importing a later one can pollute it.
+	Order []string `json:"order,omitempty"`
 	// Reproduce is a command to paste at the repository's root.
 	Reproduce string        `json:"reproduce,omitempty"`
 	Evidence  []Observation `json:"evidence,omitempty"`
 	// Commits touched the file or its folder since the base, newest first.
 	Commits []Commit `json:"commits,omitempty"`
+}
+
+// Files returns what to run in one process to see the finding. It is nil for a setup or a listing.
+func (f Finding) Files() []string {
+	if len(f.Order) == 0 && f.File != "" {
+		return []string{f.File}
+	}
+	return f.Order
 }
 
 // Observation is what one attempt showed of a finding's test.
@@ -90,8 +111,9 @@ type Counts struct {
 	Skipped int `json:"skipped"`
 }
 
-// The states of a shard.
+// The states of a shard. Only a live run has the first two.
 const (
+	ShardWaiting    = "waiting"
 	ShardRunning    = "running"
 	ShardDone       = "done"
 	ShardUnmeasured = "unmeasured"

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"maps"
 	"slices"
 
 	"shardgate/artifacts"
@@ -17,6 +18,24 @@ func (b Baseline) Share(attempt artifacts.Attempt) artifacts.Attempt {
 		}
 	}
 	return attempt
+}
+
+// listing returns the base's files in a suite, or nil if they are unknown.
+func (b Baseline) listing(suite string) map[string]bool {
+	listed, known := b.Listed[suite]
+	if !known && !b.Full[suite] {
+		return nil
+	}
+	files := map[string]bool{}
+	for _, path := range listed {
+		files[path] = true
+	}
+	for id := range b.Files {
+		if id.Suite == suite && b.Full[suite] {
+			files[id.Path] = true
+		}
+	}
+	return files
 }
 
 // compareWithBaseline fills Fixed and Removed, for the suites of which the ledger has all results.
@@ -101,6 +120,29 @@ func (j *Judge) Results() (files map[artifacts.FileID]Measured, full map[string]
 		}
 	}
 	return files, full
+}
+
+// BaseResults returns the baseline's files with what the pairs saw at the base, for the suites in
+// which that adds something. A pass is kept for good: it shows later that a failure there is not the commit's.
+func (j *Judge) BaseResults() (files map[artifacts.FileID]Measured, grown map[string]bool) {
+	files, grown = map[artifacts.FileID]Measured{}, map[string]bool{}
+	for _, leg := range j.baseLegs {
+		if j.brief.Baseline.Full[leg.Suite] || len(leg.Results) != 1 || skippedWhole(&leg.Results[0]) {
+			continue
+		}
+		if len(grown) == 0 {
+			maps.Copy(files, j.brief.Baseline.Files)
+		}
+		id, m := artifacts.FileID{Suite: leg.Suite, Path: leg.Results[0].Path}, Measured{Env: leg.Env, Result: leg.Results[0]}
+		if before, ok := files[id]; ok && before.Env.Matches(m.Env) {
+			m.Result.Tests = mergeTests(m.Result.Tests, before.Result.Tests, func(next, _ artifacts.Status) bool { return next == artifacts.Passed })
+			if before.Result.Fault == "" {
+				m.Result.Fault = ""
+			}
+		}
+		files[id], grown[leg.Suite] = m, true
+	}
+	return files, grown
 }
 
 func (f *file) lacksResult() bool { return len(f.sweeps) == 0 && f.carried == nil }

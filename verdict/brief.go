@@ -31,15 +31,18 @@ type Brief struct {
 	// ExistsAtCut and ExistsAtBase say whether a commit has that file, or for Go that package.
 	// Nil means that it has every one.
 	ExistsAtCut, ExistsAtBase func(artifacts.FileID) bool
+	// Testless are the Go packages that have no test files at the cut.
+	Testless map[artifacts.FileID]bool
 
 	// Baseline is what the ledger knows of the base.
 	Baseline Baseline
 	// Flaked are the tests that were flaky in earlier runs.
 	Flaked map[TestID]bool
+	// PassedLast are the files that passed when they were last measured, at whatever commit.
+	PassedLast map[artifacts.FileID]bool
 	// Pollutions are those that earlier runs found.
 	Pollutions []Pollution
-	// Carried are results that stand for their files, if the cut lists them. One that is failing is
-	// measured again.
+	// Carried are passing results that stand for their files, if the cut lists them in the same environment.
 	Carried map[artifacts.FileID]Measured
 }
 
@@ -68,11 +71,13 @@ type Measured struct {
 	Result artifacts.FileResult
 }
 
-// Baseline is the results of an earlier run whose cut was this run's base, with the same recipe.
+// Baseline is what earlier runs with the same recipe saw at this run's base.
 type Baseline struct {
 	Files map[artifacts.FileID]Measured
 	// Full names the suites of which Files has every file.
 	Full map[string]bool
+	// Listed has the base's files, for the suites in which they are known without asking a host.
+	Listed map[string][]string
 }
 
 // Wants is how the judge's wishes have changed since it was last asked.

@@ -26,8 +26,6 @@ const (
 type ruling struct {
 	artifacts.Finding
 	standing standing
-	// order is the files that show an order-dependent failure.
-	order []string
 	// hostsFault says that it passes at the cut on another host than the one that it fails on.
 	hostsFault bool
 }

@@ -126,19 +126,19 @@ func (f *file) measured() (Measured, bool) {
 	}
 	m := Measured{Env: f.sweeps[0].by.Env, Result: *f.sweeps[0].FileResult}
 	for _, seen := range f.sweeps[1:] {
-		m.Result.Tests = mergeTests(m.Result.Tests, seen.Tests, true)
+		m.Result.Tests = mergeTests(m.Result.Tests, seen.Tests, func(next, old artifacts.Status) bool { return next > old })
 		m.Result.Fault, m.Result.Message = cmp.Or(m.Result.Fault, seen.Fault), cmp.Or(m.Result.Message, seen.Message)
 	}
 	complete := func(s *sighting) bool { return s.Fault == "" }
 	if at := slices.IndexFunc(f.alone, complete); at >= 0 && !slices.ContainsFunc(f.sweeps, complete) {
-		m.Result.Tests = mergeTests(m.Result.Tests, f.alone[at].Tests, false)
+		m.Result.Tests = mergeTests(m.Result.Tests, f.alone[at].Tests, func(_, _ artifacts.Status) bool { return false })
 		m.Result.Seconds = f.alone[at].Seconds
 	}
 	return m, true
 }
 
-// mergeTests adds the tests that are only in more. With worst, the worse of two results counts.
-func mergeTests(tests, more []artifacts.Test, worst bool) []artifacts.Test {
+// mergeTests adds the tests that are only in more. Of the others, it takes those that it prefers.
+func mergeTests(tests, more []artifacts.Test, prefers func(next, old artifacts.Status) bool) []artifacts.Test {
 	merged, place := slices.Clone(tests), make(map[string]int, len(tests))
 	for i, test := range tests {
 		place[test.Name] = i
@@ -146,7 +146,7 @@ func mergeTests(tests, more []artifacts.Test, worst bool) []artifacts.Test {
 	for _, test := range more {
 		if at, ok := place[test.Name]; !ok {
 			merged = append(merged, test)
-		} else if worst && test.Status > merged[at].Status {
+		} else if prefers(test.Status, merged[at].Status) {
 			merged[at] = test
 		}
 	}

@@ -21,6 +21,10 @@ type hearing struct {
 	strange, racy map[*sighting]bool
 }
 
+func (h *hearing) idAtBase() artifacts.FileID {
+	return artifacts.FileID{Suite: h.Suite, Path: h.basePath}
+}
+
 // origin is the attempt that raised a question.
 type origin struct {
 	id, host, why string
@@ -120,7 +124,7 @@ func (h *hearing) weighAlone(from origin, quiet bool, name string, race bool) we
 
 // passedInLedger reports whether an earlier run saw it do better at the base than this leg did.
 func (h *hearing) passedInLedger(name string, base *record) bool {
-	before, ok := h.judge.brief.Baseline.Files[artifacts.FileID{Suite: h.Suite, Path: h.basePath}]
+	before, ok := h.judge.brief.Baseline.Files[h.idAtBase()]
 	if !ok || base == nil || !before.Env.Matches(base.Env) {
 		return false
 	}
@@ -173,10 +177,13 @@ func (h *hearing) line(stem string, env artifacts.Environment, request func() ar
 
 func (h *hearing) question(name string) question {
 	return question{
-		atCut:        func(leg *record) look { return h.lookAtCut(leg.sighting(h.Path), name) },
-		atBase:       func(p pair) look { return h.lookAtBase(p, name) },
-		doubts:       func(p pair, cut look) bool { return h.doubts(p, cut, name) },
-		flaked:       h.judge.brief.Flaked[TestID{h.FileID, name}],
+		atCut:  func(leg *record) look { return h.lookAtCut(leg.sighting(h.Path), name) },
+		atBase: func(p pair) look { return h.lookAtBase(p, name) },
+		doubts: func(p pair, cut look) bool { return h.doubts(p, cut, name) },
+		varies: func(cut look) bool {
+			return slices.ContainsFunc(h.sweeps, func(s *sighting) bool { return !sameFailure(s.look(name), cut) })
+		},
+		flaked:       h.judge.brief.Flaked[TestID{h.FileID, name}] || h.judge.brief.Flaked[TestID{h.idAtBase(), name}],
 		eager:        h.wantsBothPairs(),
 		passedBefore: slices.ContainsFunc(h.sweeps, func(s *sighting) bool { return s.look(name).passed() }),
 	}
@@ -242,12 +249,12 @@ func (h *hearing) doubts(p pair, cut look, name string) bool {
 	if name == wholeFile && cut.reason != artifacts.ReasonLoadError {
 		return true
 	}
-	if slices.ContainsFunc(h.sweeps, func(s *sighting) bool { return !sameFailure(s.look(name), cut) }) ||
-		len(h.sweeps) > 0 && h.failsAnew(p.cut.sighting(h.Path)) {
+	if len(h.sweeps) > 0 && h.failsAnew(p.cut.sighting(h.Path)) {
 		return true
 	}
-	return p.cut.Purpose == artifacts.PurposePair &&
-		(slices.Contains(h.judge.benched, p.cut.Host) || h.passedInLedger(name, p.base))
+	_, seenAtBase := h.judge.brief.Baseline.Files[h.idAtBase()]
+	return p.cut.Purpose == artifacts.PurposePair && (slices.Contains(h.judge.benched, p.cut.Host) ||
+		h.passedInLedger(name, p.base) || !seenAtBase && h.judge.brief.PassedLast[h.FileID])
 }
 
 // withholdPardon takes back the pardon of a whole-file fault if a test of the file has broken.

@@ -29,6 +29,8 @@ type Judge struct {
 	// answers holds single requests' answers by key, and series the legs of pairs by their stem.
 	answers map[string]*record
 	series  map[string]series
+	// baseLegs are the runs of single files at the base.
+	baseLegs []*record
 	// watchers are the dockets that have looked for a key or a stem.
 	watchers map[string][]*docket
 	hosts    map[string]bool
@@ -93,24 +95,16 @@ func (j *Judge) addSweep(s *suite, r *record) {
 		f.sweeps = insertSighting(f.sweeps, &sighting{by: r, FileResult: &r.Results[i]})
 		f.touch()
 	}
-	if r.GaveUp != nil {
-		paths := r.GaveUp.Files
-		if len(paths) == 0 {
-			paths = r.Files
-		}
-		for _, path := range paths {
-			f := j.file(r.Suite, path)
-			s.reached(f)
-			f.gaveUp = earlier(f.gaveUp, r)
-			f.touch()
-		}
-		if r.GaveUp.Reason == artifacts.ReasonSetup {
-			s.addBreakage(r)
-		}
+	for _, path := range r.Abandoned() {
+		f := j.file(r.Suite, path)
+		s.reached(f)
+		f.gaveUp = earlier(f.gaveUp, r)
+		f.touch()
 	}
-	if r.Stray != nil && r.Ending != artifacts.EndSilent {
-		j.strays = append(j.strays, newStray(j, r))
+	if r.GaveUp != nil && r.GaveUp.Reason == artifacts.ReasonSetup {
+		s.addBreakage(r)
 	}
+	j.noteStray(r)
 }
 
 func (j *Judge) addAnswer(r *record) {
@@ -120,6 +114,8 @@ func (j *Judge) addAnswer(r *record) {
 		j.series[topic] = j.series[topic].with(leg, r)
 		if !leg.atBase {
 			j.noteCutLeg(leg, r)
+		} else if r.Purpose == artifacts.PurposePair && j.brief.Base != j.brief.Cut {
+			j.baseLegs = append(j.baseLegs, r)
 		}
 	} else {
 		j.answers[topic] = earlier(j.answers[topic], r)

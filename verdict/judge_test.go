@@ -182,11 +182,9 @@ func TestResumingAsksOnlyForWhatIsMissing(t *testing.T) {
 
 func TestCarriedFilesAreNotSwept(t *testing.T) {
 	w := newWorld(project{"a": {pass}, "b": {pass}, "c": {pass}})
-	result := func(status artifacts.Status) Measured {
-		return Measured{Result: artifacts.FileResult{Tests: []artifacts.Test{{Name: "t0", Status: status}}}}
-	}
+	passed := artifacts.FileResult{Tests: []artifacts.Test{{Name: "t0", Status: artifacts.Passed}}}
 	w.brief.Carried = map[artifacts.FileID]Measured{
-		id("a"): result(artifacts.Passed), id("b"): result(artifacts.Failed), id("unlisted"): result(artifacts.Passed),
+		id("a"): {linux, passed}, id("b"): {artifacts.Environment{OS: "darwin"}, passed}, id("unlisted"): {linux, passed},
 	}
 	v := w.run(t)
 	if !slices.Equal(w.asked[1].Files, []string{"b", "c"}) || v.Carried.Files != 1 || v.Counts != (artifacts.Counts{Files: 3, Passed: 3}) {
@@ -209,8 +207,17 @@ func TestAFlakyFaultsTestsComeFromItsPair(t *testing.T) {
 func TestOrderShowsTheFailure(t *testing.T) {
 	w := newWorld(many(9, pass))
 	w.files["f004"] = []behaviour{when(with("f007"), sides(fail, pass), pass)}
-	if v := w.run(t); !slices.Equal(w.judge.Order(v.Introduced[0]), []string{"f004", "f007"}) {
-		t.Errorf("got %v", w.judge.Order(v.Introduced[0]))
+	if v := w.run(t); !slices.Equal(v.Introduced[0].Order, []string{"f004", "f007"}) {
+		t.Errorf("got %v", v.Introduced[0].Order)
+	}
+}
+
+func TestAPollutionOfThreeFilesIsFoundAgainInOtherShards(t *testing.T) {
+	files := project{"a": {pass}, "m": {when(with("a", "z"), sides(fail, pass), pass)}, "z": {pass}}
+	first, second := newWorld(files).run(t), newWorld(files)
+	second.shardSize, second.brief.Pollutions = 1, []Pollution{{id("m"), first.Introduced[0].Order}}
+	if got := summary(second.run(t)); got != summary(first) {
+		t.Errorf("%s became %s", summary(first), got)
 	}
 }
 

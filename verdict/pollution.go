@@ -7,36 +7,39 @@ import (
 	"shardgate/artifacts"
 )
 
-// Pollution is a file that has failed only in one process with another.
+// Pollution is a file that has failed only in one process with others. Order has them all.
 type Pollution struct {
 	artifacts.FileID
-	Polluter string
+	Order []string
 }
 
 const kindPollution = "pollution"
 
-// repeatPollutions runs each such file behind its polluter again. Shards change from run to run, so
+// repeatPollutions runs each such file in that company again. Shards change from run to run, so
 // that merely running the gate twice would otherwise clear the failure.
 func (s *suite) repeatPollutions(out *outcome) {
 	j := s.judge
 	for _, p := range j.brief.Pollutions {
-		files := []string{p.Polluter, p.Path}
-		if p.Suite != s.name || slices.ContainsFunc(files, func(path string) bool { return !j.file(s.name, path).listed }) {
+		if p.Suite != s.name {
+			continue
+		}
+		files := slices.DeleteFunc(slices.Clone(p.Order), func(path string) bool { return !j.file(s.name, path).listed })
+		if len(files) < 2 {
 			continue
 		}
 		request := artifacts.Request{
-			Key: key(kindPollution, s.name, j.brief.Cut, p.Polluter, p.Path), Purpose: artifacts.PurposeReplay,
+			Key: key(kindPollution, append([]string{s.name, j.brief.Cut}, files...)...), Purpose: artifacts.PurposeReplay,
 			Suite: s.name, Commit: j.brief.Cut, Files: files, Why: "they failed together in an earlier run",
 		}
 		j.watch(&s.docket, request.Key)
 		r := ruling{standing: unmeasured, Finding: artifacts.Finding{
-			Suite: s.name, File: p.Path, Why: fmt.Sprintf("It failed behind %s in an earlier run, and has not been tried there again.", p.Polluter),
+			Suite: s.name, File: p.Path, Why: fmt.Sprintf("%s failed in one process in an earlier run, and have not been tried together again.", names(files)),
 		}}
 		switch answer := j.answers[request.Key]; {
 		case answer == nil:
 			r.standing, r.Reason = open, artifacts.ReasonStopped
 			out.wants = append(out.wants, request)
-		case len(answer.Results) == 0:
+		case len(answer.Results) == 0 && !answer.strayed():
 			r.Reason, r.Message = answer.trouble().Reason, answer.trouble().Message
 		default:
 			continue
@@ -47,6 +50,7 @@ func (s *suite) repeatPollutions(out *outcome) {
 
 // notePollution has the failures of such a run judged like those of a sweep.
 func (j *Judge) notePollution(r *record) {
+	j.noteStray(r)
 	for _, result := range r.Results {
 		if seen := r.sighting(result.Path); seen.Failing() {
 			f := j.file(r.Suite, seen.Path)

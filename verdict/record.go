@@ -43,6 +43,15 @@ func (r *record) trouble() artifacts.Trouble {
 	return artifacts.Trouble{Reason: artifacts.ReasonNoResult}
 }
 
+// strayed reports whether it reached a file, and failed with none to blame.
+func (r *record) strayed() bool { return r.Stray != nil && r.Ending != artifacts.EndSilent }
+
+// brokeCommit reports whether it lacks a result because of its commit, and not of a host.
+func (r *record) brokeCommit() bool {
+	reason := r.trouble().Reason
+	return reason == artifacts.ReasonSetup || reason == artifacts.ReasonListing
+}
+
 // runOrder is all the attempt's files, with those that ran in the order in which they did. Files
 // that it never reached stay, since a runner may have imported them.
 func (r *record) runOrder() []string {

@@ -181,10 +181,12 @@ func (h *hearing) findCause(t *trial, name string, alone weighing) {
 		return
 	}
 
-	t.Reason, t.order = artifacts.ReasonOrderDependent, files
+	t.Reason = artifacts.ReasonOrderDependent
 	if answered {
 		others = narrow(others, fails)
-		t.order = h.inOrder(files, others)
+	}
+	if t.standing == introduced {
+		t.Order = h.inOrder(files, others)
 	}
 	if len(others) == 1 && answered {
 		t.Polluter = others[0]

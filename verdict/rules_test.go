@@ -146,6 +146,14 @@ func TestSampling(t *testing.T) {
 			name: "flaked before, fails two pairs", set: flaked, want: "ok; flaky a t0 failed",
 			files: project{"a": {when(func(s scene) bool { return atCut(s) && s.turn < 3 }, fail, pass)}},
 		},
+		{name: "flaked under its old name", files: project{"a": {fail}, "old": {turns(fail, pass, pass)}}, want: "regression; introduced a t0 failed", set: func(w *world) {
+			w.onlyAt, w.brief.Renamed = map[string]string{"a": cut, "old": base}, map[string]string{"a": "old"}
+			w.brief.Flaked = map[TestID]bool{{id("old"), "t0"}: true}
+		}},
+		{
+			name: "another message, beside a new failure", want: "regression; introduced a t0 failed; flaky a t1 failed",
+			files: project{"a": {sides(fail, when(func(s scene) bool { return s.turn < 3 }, failWith("bang"), pass)), when(func(s scene) bool { return s.turn == 1 }, fail, pass)}},
+		},
 		{name: "flaked before, never passes", files: project{"a": {fail}}, set: flaked, want: "ok; preexisting a t0 failed"},
 		{
 			name: "flaked before, polluted now", files: project{"a": {when(with("b"), sides(fail, pass), pass)}, "b": {pass}}, set: flaked,
@@ -346,6 +354,7 @@ func TestLosses(t *testing.T) {
 		{name: "no host fits", files: broken(), want: "error; unmeasured a t0 no-host", rechecks: 1, set: refusing(artifacts.ReasonNoHost, asks(artifacts.PurposePair, cut))},
 		{name: "the sweep is lost", files: project{}, want: "error; unmeasured ok host-lost", set: refusing(artifacts.ReasonHostLost, asks(artifacts.PurposeSweep, cut))},
 		{name: "the base's setup fails, and nothing else", files: project{"a": {skip}}, want: "ok", says: "base could not be listed", set: refusing(artifacts.ReasonSetup, anyAt(base))},
+		{name: "the base's listing is lost", files: project{}, want: "error; unmeasured host-lost", set: refusing(artifacts.ReasonHostLost, anyAt(base))},
 		{name: "the base's setup fails, and a test", files: broken(), want: "error; unmeasured a t0 setup", set: refusing(artifacts.ReasonSetup, anyAt(base))},
 		{name: "the cut's setup fails", files: project{}, want: "regression; introduced setup", set: refusing(artifacts.ReasonSetup, anyAt(cut))},
 		{name: "the cut's setup fails in the sweep", files: project{}, want: "regression; introduced setup", set: refusing(artifacts.ReasonSetup, asks(artifacts.PurposeSweep, cut))},

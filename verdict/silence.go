@@ -14,7 +14,7 @@ const vanishedBatch = 25
 // checkSilence judges an unchanged file that runs no test at the cut. If it passes at the base,
 // something has switched it off, and nothing shows that it still works.
 func (h *hearing) checkSilence() {
-	if !h.atBase || h.judge.changes.touched[h.Path] {
+	if !h.atBase || !h.judge.canVanish(h.FileID) {
 		return
 	}
 	request := artifacts.Request{Purpose: artifacts.PurposeProbe, Suite: h.Suite, Commit: h.judge.brief.Base}
@@ -50,6 +50,11 @@ func (h *hearing) checkSilence() {
 		return other.Test == wholeFile && other.standing == flaky
 	})
 	h.out.rulings = append(h.out.rulings, r)
+}
+
+// canVanish reports whether a file is unchanged, and may hold tests.
+func (j *Judge) canVanish(id artifacts.FileID) bool {
+	return !j.changes.touched[id.Path] && !j.brief.Testless[id] && exists(j.brief.ExistsAtBase, id)
 }
 
 // ranNothing reports whether the file is skipped whole, once a flaky fault is set aside.
@@ -112,7 +117,7 @@ func (h *hearing) company() []string {
 	if by.skipped == nil {
 		for i, result := range by.Results {
 			id := artifacts.FileID{Suite: h.Suite, Path: result.Path}
-			if skippedWhole(&by.Results[i]) && !h.judge.changes.touched[id.Path] && exists(h.judge.brief.ExistsAtBase, id) {
+			if skippedWhole(&by.Results[i]) && h.judge.canVanish(id) {
 				by.skipped = append(by.skipped, id.Path)
 			}
 		}

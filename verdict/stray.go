@@ -7,7 +7,7 @@ import (
 	"shardgate/artifacts"
 )
 
-// stray is a sweep's attempt that failed in a way that none of its files can be blamed for.
+// stray is an attempt at the cut that failed in a way that none of its files can be blamed for.
 type stray struct {
 	docket
 	judge *Judge
@@ -15,31 +15,38 @@ type stray struct {
 	files []*file
 }
 
-func newStray(j *Judge, by *record) *stray {
+func (j *Judge) noteStray(by *record) {
+	if !by.strayed() {
+		return
+	}
 	s := &stray{judge: j, by: by}
 	s.docket.review = s.review
 	for _, path := range by.Files {
 		f := j.file(by.Suite, path)
 		s.files, f.strays = append(s.files, f), append(f.strays, s)
 	}
+	j.strays = append(j.strays, s)
 	j.clerk.reopen(&s.docket)
-	return s
 }
 
 // review replays the attempt, unless splitting it has found a file with a fault.
 func (s *stray) review() outcome {
 	first := look{status: artifacts.Failed, reason: s.by.Stray.Reason, message: s.by.Stray.Message}
-	q := question{atCut: lookAtProcess, atBase: strayAtBase, doubts: func(_ pair, cut look) bool { return !sameFailure(first, cut) }}
+	q := question{
+		atCut: lookAtProcess, atBase: strayAtBase,
+		doubts: func(pair, look) bool { return false }, varies: func(cut look) bool { return !sameFailure(first, cut) },
+	}
 	l := s.line()
 	w := weigh(l, q)
 	var out outcome
 	switch {
 	case w.standing == introduced:
+		w.Order = s.by.Files
 	case slices.ContainsFunc(s.files, hasFault):
 		return out
 	case w.standing == clean:
 		w.standing, w.Why = flaky, "It did not happen again when the attempt was replayed."
-	case w.standing == open && !slices.ContainsFunc(s.files, func(f *file) bool { return len(f.sweeps) == 0 && f.gaveUp == nil }):
+	case w.standing == open && !slices.ContainsFunc(s.files, func(f *file) bool { return f.lacksResult() && f.gaveUp == nil }):
 		l.call(w.need, nil)
 		out.wants = l.requests()
 	}

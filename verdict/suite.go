@@ -29,14 +29,7 @@ type suite struct {
 func newSuite(j *Judge, name string) *suite {
 	s := &suite{judge: j, name: name, baseListings: map[string]*record{}}
 	s.docket.review = s.review
-	if j.brief.Base != "" && j.brief.Baseline.Full[name] {
-		s.atBase = map[string]bool{}
-		for id := range j.brief.Baseline.Files {
-			if id.Suite == name {
-				s.atBase[id.Path] = true
-			}
-		}
-	}
+	s.atBase = j.brief.Baseline.listing(name)
 	return s
 }
 
@@ -75,7 +68,7 @@ func (s *suite) addListing(r *record) {
 func (s *suite) addCutListing(r *record) {
 	if r.Listed == nil {
 		s.unlisted = earlier(s.unlisted, r)
-		if reason := r.trouble().Reason; reason == artifacts.ReasonSetup || reason == artifacts.ReasonListing {
+		if r.brokeCommit() {
 			s.addBreakage(r)
 		}
 		return
@@ -90,7 +83,7 @@ func (s *suite) addCutListing(r *record) {
 			continue
 		}
 		f.listed, s.listed = true, append(s.listed, f)
-		if m, ok := s.judge.brief.Carried[f.FileID]; ok && !m.Result.Failing() && HasPass(&m.Result) {
+		if m, ok := s.judge.brief.Carried[f.FileID]; ok && m.Env.Matches(r.Env) {
 			f.carried = &m
 		} else if len(f.sweeps) == 0 && f.gaveUp == nil {
 			f.awaited = true
@@ -182,16 +175,21 @@ func (s *suite) review() outcome {
 		})
 	}
 	s.repeatPollutions(&out)
-	if brief.Base == "" || s.atBase != nil {
+	if brief.Base == "" || brief.Baseline.Full[s.name] {
 		return out
 	}
 	request := s.listRequest(brief.Base, "")
 	request.Why = "to find files that are new, or no longer listed"
 	switch answer := s.baseListings[request.Key]; {
+	case s.atBase != nil:
+		// It only has the base set up in case something fails, so it does not outlast the sweep.
+		if answer == nil && s.waiting > 0 {
+			out.wants = append(out.wants, request)
+		}
 	case answer == nil:
 		out.wants = append(out.wants, request)
 		rule(open, artifacts.Trouble{Reason: artifacts.ReasonStopped}, baseUnlisted)
-	case answer.trouble().Reason == artifacts.ReasonStopped:
+	case !answer.brokeCommit():
 		rule(unmeasured, answer.trouble(), baseUnlisted)
 	default:
 		out.notes = append(out.notes, fmt.Sprintf("Files that have vanished from suite %q were not looked for: the base could not be listed%s",
@@ -217,7 +215,8 @@ func (s *suite) judgeBreakage(out *outcome) {
 	request := s.listRequest(base, by.Host)
 	request.Parent, request.Why = by.ID, "to see whether the base works where the cut does not"
 	answer := s.baseListings[request.Key]
-	if anywhere := s.baseListings[s.listRequest(base, "").Key]; answer == nil && anywhere != nil && anywhere.Host == by.Host {
+	if anywhere := s.baseListings[s.listRequest(base, "").Key]; answer == nil && anywhere != nil && anywhere.Host == by.Host &&
+		(anywhere.Listed != nil || anywhere.brokeCommit()) {
 		answer = anywhere
 	}
 	switch {

@@ -19,7 +19,8 @@ type tally struct {
 	cutFailed, cutPassed            int
 	baseFailed, baseRan, bothFailed int
 	alike                           int
-	race, raceNearby, doubted       bool
+	race, raceNearby                bool
+	doubted, varied                 bool
 	failedOn, bothFailedOn          []string
 	baseStory, blindStory           string
 }
@@ -56,7 +57,7 @@ func (t *tally) add(p pair, cut, base look, q question) {
 		if sameFailure(cut, base) {
 			t.alike++
 		}
-		t.doubted = t.doubted || q.doubts(p, cut)
+		t.doubted, t.varied = t.doubted || q.doubts(p, cut), t.varied || q.varies(cut)
 	}
 }
 

@@ -45,6 +45,9 @@ func (j *Judge) Verdict() artifacts.Verdict {
 		enter(f.gap()...)
 		v.Notes = append(v.Notes, f.notes...)
 		f.count(&v)
+		if _, offered := j.brief.Carried[f.FileID]; offered && f.listed && f.carried == nil {
+			v.Notes = append(v.Notes, fmt.Sprintf("Results from another environment than %s were not carried over.", j.suites[f.Suite].listing.Env))
+		}
 	}
 	for _, host := range j.benched {
 		v.Notes = append(v.Notes, fmt.Sprintf("Host %s was benched: tests in %s fail there at both commits, and pass elsewhere.",
@@ -179,26 +182,4 @@ func (j *Judge) Introduced() []artifacts.Finding {
 		}
 	}
 	return sorted(findings)
-}
-
-// Order returns the files to run in one process, in order, to see a finding. The finding's own file
-// need not be the last, since importing a later one can pollute it. It is nil for a whole suite.
-func (j *Judge) Order(finding artifacts.Finding) []string {
-	j.deliberate()
-	if finding.File == "" {
-		for _, s := range j.strays {
-			if s.by.ID == firstAttempt(finding) {
-				return slices.Clone(s.by.Files)
-			}
-		}
-		return nil
-	}
-	if f := j.files[artifacts.FileID{Suite: finding.Suite, Path: finding.File}]; f != nil && finding.Reason == artifacts.ReasonOrderDependent {
-		for _, r := range f.rulings {
-			if r.Test == finding.Test && r.order != nil {
-				return slices.Clone(r.order)
-			}
-		}
-	}
-	return []string{finding.File}
 }

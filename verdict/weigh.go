@@ -25,6 +25,8 @@ type question struct {
 	atBase func(p pair) look
 	// doubts says that one pair that fails on both sides is not enough to forgive it.
 	doubts func(p pair, cut look) bool
+	// varies says that it fails in another way than it did at first.
+	varies func(cut look) bool
 	// flaked and race make it a matter for sampling from the start.
 	flaked, race bool
 	// eager asks for the second pair along with the first.
@@ -174,13 +176,13 @@ func (w *weighing) pairsToForgive(sampled bool) int {
 	switch {
 	case sampled:
 		return pairsOfAFlake
-	case w.doubted && w.Reason == artifacts.ReasonHang:
+	case (w.doubted || w.varied) && w.Reason == artifacts.ReasonHang:
 		return pairsToConvict
-	case w.doubted:
-		return pairsInDoubt
-	case w.alike == 0:
+	case w.alike == 0 && !w.varied:
 		// The cut says one thing every time, and the base another: a new failure over an old flake.
 		return pairsOfAFlake
+	case w.doubted || w.varied:
+		return pairsInDoubt
 	}
 	return 1
 }

@@ -263,6 +263,7 @@ func (w *world) answer(r artifacts.Request) artifacts.Attempt {
 	case reason != "":
 		a.Ending, a.GaveUp = artifacts.EndGaveUp, &artifacts.GaveUp{Trouble: artifacts.Trouble{Reason: reason, Message: "refused"}, Files: r.Files}
 	case r.Purpose == artifacts.PurposeList:
+		a.Env = w.env(a.Host)
 		a.Listed = slices.DeleteFunc(append([]string{}, slices.Sorted(maps.Keys(w.files))...), func(path string) bool { return !w.lists(r.Commit, path) })
 	default:
 		w.measure(&a, r, dice)

@@ -36,8 +36,10 @@ type Mishap struct {
 	Run  string    `json:"run"`
 	Test string    `json:"test,omitempty"`
 	At   time.Time `json:"at"`
-	// Polluter is the file in whose company alone it broke.
-	Polluter string `json:"polluter,omitempty"`
+	// Order is the files of one process, if it broke only in their company. Older records have only
+	// Polluter, the one other file.
+	Order    []string `json:"order,omitempty"`
+	Polluter string   `json:"polluter,omitempty"`
 }
 
 // Files returns what is remembered of files. It only guides later runs, so if damaged it is empty.
@@ -104,13 +106,16 @@ func learn(old []FileRecord, attempts []artifacts.Attempt, verdict artifacts.Ver
 		}
 	}
 	for _, finding := range verdict.Introduced {
+		// A process that fails with no file to blame is remembered under its first.
+		if finding.File == "" && len(finding.Order) > 0 {
+			finding.File = finding.Order[0]
+		}
 		if finding.File != "" {
 			record := seen(finding.Suite, finding.File)
-			mishap := Mishap{Run: verdict.Run, At: now, Polluter: finding.Polluter}
-			if last := len(record.Breaks) - 1; last >= 0 && record.Breaks[last].Run == verdict.Run {
-				mishap.Polluter, record.Breaks = cmp.Or(record.Breaks[last].Polluter, mishap.Polluter), record.Breaks[:last]
+			record.Breaks = addMishap(record.Breaks, Mishap{Run: verdict.Run, At: now})
+			if len(finding.Order) > 0 {
+				record.Breaks[len(record.Breaks)-1].Order = finding.Order
 			}
-			record.Breaks = addMishap(record.Breaks, mishap)
 		}
 	}
 	for _, finding := range verdict.Flaky {
@@ -131,7 +136,7 @@ func compareFiles(a, b artifacts.FileID) int {
 }
 
 func addMishap(mishaps []Mishap, mishap Mishap) []Mishap {
-	if !slices.Contains(mishaps, mishap) {
+	if !slices.ContainsFunc(mishaps, func(m Mishap) bool { return m.Run == mishap.Run && m.Test == mishap.Test }) {
 		mishaps = append(mishaps, mishap)
 	}
 	return mishaps[max(0, len(mishaps)-maxMishaps):]

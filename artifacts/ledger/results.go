@@ -52,7 +52,16 @@ func (l *Ledger) resultsPath(commit, recipe string, full bool) string {
 // KeepResults stores a suite's results at the run's commit, without their messages. Each file must
 // come once. Full results are never displaced by a part.
 func (w *Writer) KeepResults(suite string, full bool, files iter.Seq[Measured]) error {
-	return write(w.ledger.resultsPath(w.Commit, w.Recipes[suite], full), unsynced, func(file io.Writer) error {
+	return w.keepResults(w.ledger.resultsPath(w.Commit, w.Recipes[suite], full), files)
+}
+
+// KeepBaseResults is KeepResults for a part of the suite at the run's base.
+func (w *Writer) KeepBaseResults(suite string, files iter.Seq[Measured]) error {
+	return w.keepResults(w.ledger.resultsPath(w.Base, w.Recipes[suite], false), files)
+}
+
+func (w *Writer) keepResults(path string, files iter.Seq[Measured]) error {
+	return write(path, unsynced, func(file io.Writer) error {
 		compressed, _ := gzip.NewWriterLevel(file, gzip.BestSpeed)
 		lines := json.NewEncoder(compressed)
 		if err := lines.Encode(w.ID); err != nil {

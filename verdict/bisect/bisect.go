@@ -138,24 +138,14 @@ func openCases(findings []artifacts.Finding, attempts []artifacts.Attempt, commi
 		}
 		c := cases[len(cases)-1]
 		c.findings = append(c.findings, finding)
-		var files []string
-		if finding.File != "" {
-			files = []string{finding.File}
-		}
-		// The smallest attempt that showed it has all that it takes.
-		needsCompany := finding.Reason == artifacts.ReasonOrderDependent || finding.File == ""
-		smallest := 0
 		for _, seen := range finding.Evidence {
 			if a := byID[seen.Attempt]; seen.Status == artifacts.Failed && a.ID != "" {
 				c.env = artifacts.Environment{OS: a.Env.OS, Arch: a.Env.Arch, Image: a.Env.Image}
 				c.quiet = c.quiet || a.Quiet
-				if needsCompany && a.GaveUp == nil && (smallest == 0 || len(a.Files) < smallest) {
-					files, smallest = a.Files, len(a.Files)
-				}
 			}
 		}
 		// Failing alone is the plainer sign, so a file that does is probed alone.
-		if len(c.findings) == 1 || len(files) < len(c.files) {
+		if files := finding.Files(); len(c.findings) == 1 || len(files) < len(c.files) {
 			c.files = files
 		}
 	}

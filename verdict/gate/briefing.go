@@ -13,6 +13,7 @@ import (
 	"shardgate/artifacts/source"
 	"shardgate/pool"
 	"shardgate/shell"
+	"shardgate/shell/runner"
 	"shardgate/verdict"
 )
 
@@ -31,7 +32,7 @@ type briefing struct {
 
 func prepare(ctx context.Context, o Options, header ledger.Header) *briefing {
 	b := &briefing{o: o, header: header, files: sync.OnceValue(o.Ledger.Files)}
-	b.baseline = sync.OnceValue(b.readBaseline)
+	b.baseline = sync.OnceValue(func() verdict.Baseline { return b.readBaseline(ctx) })
 	b.diff = sync.OnceValues(func() (source.Diff, error) {
 		if header.Base == "" {
 			return source.Diff{}, nil
@@ -85,8 +86,30 @@ func suiteNamed(suites []shell.Suite, name string) shell.Suite {
 	return shell.Suite{}
 }
 
-func (b *briefing) readBaseline() verdict.Baseline {
-	baseline := verdict.Baseline{Files: map[artifacts.FileID]verdict.Measured{}, Full: map[string]bool{}}
+// testless returns the Go packages of a commit that have no test files.
+func testless(ctx context.Context, o Options, commit string) (map[artifacts.FileID]bool, error) {
+	tree, err := o.Pool.Repo.Tree(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	packages, ids := goPackages(tree.Files()), map[artifacts.FileID]bool{}
+	for _, file := range tree.Files() {
+		if strings.HasSuffix(file, "_test.go") {
+			delete(packages, path.Dir(file))
+		}
+	}
+	for _, suite := range o.Pool.Suites {
+		for folder := range packages {
+			if suite.Runner == "go" {
+				ids[artifacts.FileID{Suite: suite.Name, Path: folder}] = true
+			}
+		}
+	}
+	return ids, nil
+}
+
+func (b *briefing) readBaseline(ctx context.Context) verdict.Baseline {
+	baseline := verdict.Baseline{Files: map[artifacts.FileID]verdict.Measured{}, Full: map[string]bool{}, Listed: map[string][]string{}}
 	if b.header.Base == "" || b.header.Base == b.header.Commit {
 		return baseline
 	}
@@ -96,8 +119,27 @@ func (b *briefing) readBaseline() verdict.Baseline {
 		for file, measured := range results.Files {
 			baseline.Files[artifacts.FileID{Suite: suite, Path: file}] = verdict.Measured(measured)
 		}
+		if !results.Full {
+			if listed, known := b.listAtBase(ctx, suiteNamed(b.o.Pool.Suites, suite)); known {
+				baseline.Listed[suite] = listed
+			}
+		}
 	}
 	return baseline
+}
+
+// listAtBase returns the base's files if the ledger or git can tell them. Else a host has to.
+func (b *briefing) listAtBase(ctx context.Context, suite shell.Suite) ([]string, bool) {
+	adapter, err := runner.New(suite)
+	if err != nil || adapter.Traits().ListsOnHost {
+		return b.o.Ledger.Listing(b.header.Base, suite.Recipe())
+	}
+	tree, err := b.o.Pool.Repo.Tree(ctx, b.header.Base)
+	if err != nil {
+		return nil, false
+	}
+	listed, err := adapter.Listed(runner.Output{}, tree.Files())
+	return listed, err == nil
 }
 
 // poolOptions are the caller's, with what the ledger remembers.
@@ -150,26 +192,24 @@ func likelyToFail(records []ledger.FileRecord, changed []string, suites []shell.
 	return first
 }
 
-func (b *briefing) brief() (brief verdict.Brief, err error) {
+func (b *briefing) brief(ctx context.Context) (brief verdict.Brief, err error) {
 	brief = verdict.Brief{
 		Cut: b.header.Commit, Base: b.header.Base, Now: time.Now(),
 		Known: b.o.Known, MaxForgiven: b.o.MaxForgiven, FailFast: b.o.FailFast,
 		Baseline: b.baseline(), Flaked: map[verdict.TestID]bool{},
+		PassedLast: map[artifacts.FileID]bool{}, Pollutions: pollutions(b.files(), b.o.Pool.Rules, b.header.Started),
 	}
 	for _, suite := range b.o.Pool.Suites {
 		brief.Suites = append(brief.Suites, suite.Name)
 	}
 	for _, record := range b.files() {
+		if !record.Failing && record.Seconds > 0 {
+			brief.PassedLast[record.FileID] = true
+		}
 		for _, flake := range record.Flakes {
 			// What this very run learned must not change how its own evidence is read.
 			if flake.Run != b.header.ID {
 				brief.Flaked[verdict.TestID{FileID: record.FileID, Test: flake.Test}] = true
-			}
-		}
-		for _, broke := range record.Breaks {
-			p := verdict.Pollution{FileID: record.FileID, Polluter: broke.Polluter}
-			if p.Polluter != "" && broke.At.Before(b.header.Started) && !slices.Contains(brief.Pollutions, p) && !keptApart(b.o.Pool.Rules, p) {
-				brief.Pollutions = append(brief.Pollutions, p)
 			}
 		}
 	}
@@ -180,14 +220,39 @@ func (b *briefing) brief() (brief verdict.Brief, err error) {
 	if brief.ExistsAtCut, err = b.atCut(); err != nil {
 		return brief, err
 	}
+	if brief.Testless, err = testless(ctx, b.o, b.header.Commit); err != nil {
+		return brief, err
+	}
 	brief.ExistsAtBase, err = b.atBase()
 	return brief, err
 }
 
-// keptApart reports whether the rules now give the two files different processes.
-func keptApart(rules []pool.Rule, p verdict.Pollution) bool {
+// pollutions returns the companies in which files broke before a run started, unless the rules now
+// part them. A large one costs every run about a shard, and is let go sooner.
+func pollutions(records []ledger.FileRecord, rules []pool.Rule, started time.Time) (all []verdict.Pollution) {
+	const small, largeLasts = 8, 7 * 24 * time.Hour
+	seen := map[string]bool{}
+	for _, record := range records {
+		for _, broke := range record.Breaks {
+			if broke.Polluter != "" {
+				broke.Order = []string{broke.Polluter, record.Path}
+			}
+			order := slices.DeleteFunc(slices.Clone(broke.Order), func(path string) bool {
+				return path != record.Path && keptApart(rules, record.Path, path)
+			})
+			age, name := started.Sub(broke.At), shell.Digest(record.Suite, order)
+			if len(order) > 1 && age > 0 && (len(order) <= small || age < largeLasts) && !seen[name] {
+				all, seen[name] = append(all, verdict.Pollution{FileID: record.FileID, Order: order}), true
+			}
+		}
+	}
+	return all
+}
+
+// keptApart reports whether the rules give two files different processes.
+func keptApart(rules []pool.Rule, a, b string) bool {
 	return slices.ContainsFunc(rules, func(rule pool.Rule) bool {
-		one, other := rule.Matches(p.Path), rule.Matches(p.Polluter)
+		one, other := rule.Matches(a), rule.Matches(b)
 		return (one || other) && (rule.Alone || rule.Exclusive || rule.Memory > 0) || one != other && (len(rule.Needs) > 0 || rule.Timeout > 0)
 	})
 }

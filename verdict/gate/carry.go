@@ -74,9 +74,13 @@ func carry(ctx context.Context, o Options, header ledger.Header, hosts *asker) (
 	if err != nil {
 		return nil, from, err
 	}
+	onlyBuilt, err := testless(ctx, o, header.Commit)
+	if err != nil {
+		return nil, from, err
+	}
 	carried := map[artifacts.FileID]verdict.Measured{}
 	for _, id := range safe.Files {
-		if measured := results[id.Suite].Files[id.Path]; !measured.Result.Failing() && verdict.HasPass(&measured.Result) {
+		if measured := results[id.Suite].Files[id.Path]; !measured.Result.Failing() && (verdict.HasPass(&measured.Result) || onlyBuilt[id]) {
 			carried[id] = verdict.Measured(measured)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"strings"
 	"sync"
@@ -132,7 +133,7 @@ func (c *controller) allShards(v artifacts.Verdict, live bool) []artifacts.Shard
 			book.adopt(id, name(shardCarried, id.Suite), true)
 		}
 	}
-	for suite, files := range c.listings() {
+	for suite, files := range c.listings(c.run.Commit) {
 		for _, path := range files {
 			book.adopt(artifacts.FileID{Suite: suite, Path: path}, name(shardRest, suite), false)
 		}
@@ -140,11 +141,11 @@ func (c *controller) allShards(v artifacts.Verdict, live bool) []artifacts.Shard
 	return book.list(live)
 }
 
-// listings has the files of each suite at the cut.
-func (c *controller) listings() map[string][]string {
+// listings has the files of each suite at a commit.
+func (c *controller) listings(commit string) map[string][]string {
 	listings := map[string][]string{}
 	for _, attempt := range c.attempts {
-		if attempt.Listed != nil && attempt.Commit == c.run.Commit {
+		if attempt.Listed != nil && attempt.Commit == commit {
 			listings[attempt.Suite] = attempt.Listed
 		}
 	}
@@ -154,18 +155,30 @@ func (c *controller) listings() map[string][]string {
 // remember stores what later runs should know.
 func (c *controller) remember(v artifacts.Verdict) error {
 	problems := []error{c.run.Learn(c.attempts, v, time.Now())}
+	for _, commit := range []string{c.run.Commit, c.run.Base} {
+		for suite, files := range c.listings(commit) {
+			problems = append(problems, c.Ledger.KeepListing(commit, c.run.Recipes[suite], files))
+		}
+	}
 	results, full := c.judge.Results()
-	for suite, files := range c.listings() {
-		problems = append(problems, c.Ledger.KeepListing(c.run.Commit, c.run.Recipes[suite], files))
-		problems = append(problems, c.run.KeepResults(suite, full[suite], func(yield func(ledger.Measured) bool) {
-			for id, measured := range results {
-				if id.Suite == suite && !yield(ledger.Measured(measured)) {
-					return
-				}
-			}
-		}))
+	for suite := range c.listings(c.run.Commit) {
+		problems = append(problems, c.run.KeepResults(suite, full[suite], ofSuite(results, suite)))
+	}
+	results, grown := c.judge.BaseResults()
+	for suite := range grown {
+		problems = append(problems, c.run.KeepBaseResults(suite, ofSuite(results, suite)))
 	}
 	return errors.Join(problems...)
+}
+
+func ofSuite(results map[artifacts.FileID]verdict.Measured, suite string) iter.Seq[ledger.Measured] {
+	return func(yield func(ledger.Measured) bool) {
+		for id, measured := range results {
+			if id.Suite == suite && !yield(ledger.Measured(measured)) {
+				return
+			}
+		}
+	}
 }
 
 // Collect brings the ledger within limits, keeping the results of tagged commits.

@@ -116,7 +116,7 @@ func (c *controller) open(ctx, lasting context.Context, order *ledger.Order) err
 		return err
 	}
 
-	brief, err := briefing.brief()
+	brief, err := briefing.brief(ctx)
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ func (c *controller) explain(ctx context.Context, findings []artifacts.Finding) 
 	for i := range findings {
 		finding := &findings[i]
 		suite := suiteNamed(c.Pool.Suites, finding.Suite)
-		finding.Reproduce = reproduce(suite, c.judge.Order(*finding), *finding)
+		finding.Reproduce = reproduce(suite, *finding)
 		if c.run.Base == "" {
 			continue
 		}
@@ -50,7 +50,7 @@ func (c *controller) explain(ctx context.Context, findings []artifacts.Finding) 
 }
 
 // reproduce returns a command to paste at the repository's root. It leaves the shell as it was.
-func reproduce(suite shell.Suite, files []string, finding artifacts.Finding) string {
+func reproduce(suite shell.Suite, finding artifacts.Finding) string {
 	var steps []string
 	if suite.Dir != "" && suite.Dir != "." {
 		steps = append(steps, "cd "+shell.Quote("./"+suite.Dir))
@@ -58,7 +58,7 @@ func reproduce(suite shell.Suite, files []string, finding artifacts.Finding) str
 	for _, name := range sortedKeys(suite.Env) {
 		steps = append(steps, "export "+name+"="+quoteExpanding(suite.Env[name]))
 	}
-	prepared := len(steps)
+	prepared, files := len(steps), finding.Files()
 	if finding.Reason == artifacts.ReasonSetup {
 		steps = slices.DeleteFunc(append(steps, suite.Deps.Install, suite.Setup, suite.SlotSetup), func(step string) bool { return strings.TrimSpace(step) == "" })
 	} else if adapter, err := runner.New(suite); err == nil && len(files) > 0 {

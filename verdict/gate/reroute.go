@@ -260,15 +260,11 @@ func (c *controller) settle(attempt artifacts.Attempt) {
 	for _, result := range attempt.Results {
 		delete(open, artifacts.FileID{Suite: attempt.Suite, Path: result.Path})
 	}
-	if gaveUp := attempt.GaveUp; gaveUp != nil {
-		files := gaveUp.Files
-		if len(files) == 0 {
-			files = attempt.Files
-		}
+	if files := attempt.Abandoned(); len(files) > 0 {
 		for _, path := range files {
 			delete(open, artifacts.FileID{Suite: attempt.Suite, Path: path})
 		}
-		c.notes = append(c.notes, fmt.Sprintf("a reroute could not measure %s again: %s", some(files), gaveUp.Message))
+		c.notes = append(c.notes, fmt.Sprintf("a reroute could not measure %s again: %s", some(files), attempt.GaveUp.Message))
 	}
 	if len(open) == 0 {
 		delete(c.rerouted, attempt.Request)

@@ -1,12 +1,15 @@
 package gate
 
 import (
+	"strings"
 	"testing"
 	"time"
 
 	"shardgate/artifacts"
 	"shardgate/artifacts/ledger"
+	"shardgate/pool"
 	"shardgate/shell"
+	"shardgate/verdict"
 	"shardgate/verdict/internal/fixture"
 )
 
@@ -92,4 +95,28 @@ func TestLikelyFailuresGoFirst(t *testing.T) {
 	}
 	first := likelyToFail(records, []string{"changed/x.go", "README"}, []shell.Suite{{Name: "s", Runner: "go"}}, now)
 	fixture.Equal(t, first, set([]artifacts.FileID{id("failing"), id("often"), id("lately"), id("changed")}))
+}
+
+func TestARequeuedShardWaitsUntilItIsGivenUp(t *testing.T) {
+	book, lost := newShardBook(), artifacts.Attempt{ID: "a1", Purpose: artifacts.PurposeSweep, Shard: "s1", Files: []string{"a"}}
+	book.finish(lost)
+	fixture.Equal(t, []string{book.list(true)[0].State, book.list(false)[0].State}, []string{artifacts.ShardWaiting, artifacts.ShardUnmeasured})
+	lost.ID, lost.GaveUp = "a2", &artifacts.GaveUp{}
+	book.finish(lost)
+	fixture.Equal(t, book.list(true)[0].State, artifacts.ShardUnmeasured)
+}
+
+func TestWhichCompaniesAreTriedAgain(t *testing.T) {
+	now, id := time.Now(), artifacts.FileID{Suite: "s", Path: "v"}
+	month := now.AddDate(0, -1, 0)
+	records := []ledger.FileRecord{{FileID: id, Breaks: []ledger.Mishap{
+		{At: month, Polluter: "old"},
+		{At: month, Order: []string{"a", "v", "alone", "b"}},
+		{At: month, Order: []string{"a", "v", "b"}},
+		{At: month, Order: []string{"alone", "v"}},
+		{At: month, Order: strings.Fields("1 2 3 4 5 6 7 8 v")},
+		{At: now.Add(time.Minute), Order: []string{"this run", "v"}},
+	}}}
+	fixture.Equal(t, pollutions(records, []pool.Rule{{Match: "alone", Alone: true}}, now),
+		[]verdict.Pollution{{FileID: id, Order: []string{"old", "v"}}, {FileID: id, Order: []string{"a", "v", "b"}}})
 }

@@ -43,13 +43,9 @@ func refused(ctx context.Context, header ledger.Header, err error) (artifacts.Ve
 	if ctx.Err() != nil {
 		err = ErrInterrupted
 	}
-	none := []artifacts.Finding{}
-	return artifacts.Verdict{
-		Format: artifacts.VerdictFormat, Run: header.ID, Outcome: artifacts.OutcomeError, Error: artifacts.Plain(err.Error()),
-		Commit: header.Commit, Base: header.Base, BaseName: header.BaseName, Started: header.Started,
-		Introduced: none, Preexisting: none, Flaky: none, Known: none, Fixed: none, Removed: none, Unmeasured: none,
-		Shards: []artifacts.Shard{}, Notes: []string{},
-	}, err
+	v := artifacts.NoVerdict(err)
+	v.Run, v.Commit, v.Base, v.BaseName, v.Started = header.ID, header.Commit, header.Base, header.BaseName, header.Started
+	return v, err
 }
 
 // Reroute measures a shard of a run again, on the host to or else on any other, and judges again.

@@ -18,7 +18,8 @@ const (
 type shardBook struct {
 	holders  map[artifacts.FileID]*holder
 	attempts map[string]*holder
-	measured map[artifacts.FileID]bool
+	// The files that are neither measured nor abandoned wait for a slot, while the run is live.
+	measured, abandoned map[artifacts.FileID]bool
 }
 
 // holder is an attempt of the sweep.
@@ -30,7 +31,10 @@ type holder struct {
 }
 
 func newShardBook() *shardBook {
-	return &shardBook{holders: map[artifacts.FileID]*holder{}, attempts: map[string]*holder{}, measured: map[artifacts.FileID]bool{}}
+	return &shardBook{
+		holders: map[artifacts.FileID]*holder{}, attempts: map[string]*holder{},
+		measured: map[artifacts.FileID]bool{}, abandoned: map[artifacts.FileID]bool{},
+	}
 }
 
 // inherit enters what earlier controllers launched.
@@ -65,10 +69,13 @@ func (b *shardBook) finish(attempt artifacts.Attempt) {
 	for _, result := range attempt.Results {
 		b.measured[artifacts.FileID{Suite: attempt.Suite, Path: result.Path}] = true
 	}
+	for _, path := range attempt.Abandoned() {
+		b.abandoned[artifacts.FileID{Suite: attempt.Suite, Path: path}] = true
+	}
 }
 
 func (b *shardBook) clone() *shardBook {
-	return &shardBook{holders: maps.Clone(b.holders), attempts: b.attempts, measured: maps.Clone(b.measured)}
+	return &shardBook{holders: maps.Clone(b.holders), attempts: b.attempts, measured: maps.Clone(b.measured), abandoned: b.abandoned}
 }
 
 // adopt puts a file that is in no shard into one that stands for such files.
@@ -79,7 +86,7 @@ func (b *shardBook) adopt(id artifacts.FileID, shard string, carried bool) {
 	}
 }
 
-// list returns the shards in the order of their names. Only a live run has running ones.
+// list returns the shards in the order of their names.
 func (b *shardBook) list(live bool) []artifacts.Shard {
 	type entry struct {
 		artifacts.Shard
@@ -96,9 +103,13 @@ func (b *shardBook) list(live bool) []artifacts.Shard {
 			e.last, e.Host = holder, holder.host
 		}
 		e.Files, e.Reused = append(e.Files, id.Path), e.Reused && holder.reused && b.measured[id]
-		if live && holder.running {
+		switch {
+		case live && holder.running:
 			e.State = artifacts.ShardRunning
-		} else if !b.measured[id] && e.State == artifacts.ShardDone {
+		case b.measured[id] || e.State == artifacts.ShardRunning:
+		case live && !b.abandoned[id]:
+			e.State = artifacts.ShardWaiting
+		case e.State == artifacts.ShardDone:
 			e.State = artifacts.ShardUnmeasured
 		}
 	}
