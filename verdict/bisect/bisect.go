@@ -77,7 +77,7 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	if o.Pool.Suites, err = gate.SuitesOf(run, o.Pool.Suites); err != nil {
 		return result, err
 	}
-	line, err := firstParents(ctx, o.Pool.Repo, run.Base, run.Commit)
+	line, forked, err := firstParents(ctx, o.Pool.Repo, run.Base, run.Commit)
 	if err != nil {
 		return result, err
 	}
@@ -92,23 +92,30 @@ func Run(ctx context.Context, o Options) (Result, error) {
 		return result, err
 	}
 	for _, c := range cases {
-		result.Culprits = append(result.Culprits, c.culprit(line))
+		result.Culprits = append(result.Culprits, c.culprit(line, forked))
 	}
 	result.Probes = p.probes
 	return result, nil
 }
 
-// firstParents returns the base, then the commits that only the cut has along its first parents.
-func firstParents(ctx context.Context, repo *source.Repo, base, cut string) ([]artifacts.Commit, error) {
-	start, err := repo.Log(ctx, "--max-count=1", base, "--")
+// firstParents returns the base, then the commits that only the cut has along its first parents. If
+// those do not start at the base, it is forked, and the commit at which they do start comes second.
+func firstParents(ctx context.Context, repo *source.Repo, base, cut string) (line []artifacts.Commit, forked bool, err error) {
+	if line, err = repo.Log(ctx, "--max-count=1", base, "--"); err != nil {
+		return nil, false, err
+	}
+	own, err := repo.Log(ctx, "--first-parent", "--reverse", base+".."+cut, "--")
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	line, err := repo.Log(ctx, "--first-parent", "--reverse", base+".."+cut, "--")
-	if err == nil && len(line) == 0 {
-		err = fmt.Errorf("the cut %s is older than the base %s, so no commit lies between them", artifacts.ShortHash(cut), artifacts.ShortHash(base))
+	if len(own) == 0 {
+		return nil, false, fmt.Errorf("the cut %s is older than the base %s, so no commit lies between them", artifacts.ShortHash(cut), artifacts.ShortHash(base))
 	}
-	return append(start, line...), err
+	start, err := repo.Log(ctx, "--first-parent", "--skip=1", "--max-count=1", own[0].Hash, "--")
+	if forked = len(start) == 0 || start[0].Hash != base; forked {
+		line = append(line, start...)
+	}
+	return append(line, own...), forked, err
 }
 
 // inquiry is the search for one file's culprit.
@@ -191,7 +198,7 @@ func (c *inquiry) readResult(result artifacts.FileResult) mark {
 	return good
 }
 
-func (c *inquiry) culprit(line []artifacts.Commit) Culprit {
+func (c *inquiry) culprit(line []artifacts.Commit, forked bool) Culprit {
 	culprit := Culprit{FileID: c.FileID, Tests: []string{}, Candidates: []artifacts.Commit{}}
 	byChance := false
 	for _, finding := range c.findings {
@@ -218,6 +225,8 @@ func (c *inquiry) culprit(line []artifacts.Commit) Culprit {
 		culprit.Why = fmt.Sprintf("%s before it could not be measured: %s", english.Plural(hi-lo-1, "commit", ""), c.trouble)
 	case c.marks[lo] != good:
 		culprit.Why = "The base could not be measured: " + c.trouble
+	case forked && hi == 1:
+		culprit.Why = "It already fails where the cut's line and the base's part, so the cut may lack a fix that the base has."
 	case c.wavered || byChance:
 		culprit.Why = "It fails only sometimes, so an earlier commit may have passed by luck."
 	case c.relapses():

@@ -82,3 +82,14 @@ func TestEndsThatDoNotHoldNameNobody(t *testing.T) {
 	p.Commit("healed.t", `[ -e "$OUT/later" ]`, "rotten.t", "false")
 	fixture.Equal(t, gateThenBisect(t, p, p.Pool("h1"), func() { p.Signal("later") }), []found{{File: "healed.t"}, {File: "rotten.t"}})
 }
+
+func TestABaseOnAnotherBranchBlamesNoInnocentCommit(t *testing.T) {
+	p := fixture.New(t)
+	fork := p.Commit("ok.t", "true", "a.t", "false", "b.t", "true")
+	p.Git("checkout", "-qb", "release")
+	p.Release("a.t", "true")
+	p.Git("checkout", "-q", "main")
+	next := p.Commit("b.t", "false")
+	p.Git("merge", "-q", "--no-edit", "-s", "ours", "release")
+	fixture.Equal(t, gateThenBisect(t, p, p.Pool("h1"), func() {}), []found{{"a.t", fork, false, 0}, {"b.t", next, true, 0}})
+}
