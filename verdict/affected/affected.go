@@ -75,8 +75,8 @@ type reach struct {
 // Unaffected picks, of each suite's files, those that the change cannot reach.
 //
 // A file with a rule's inputs is safe if none of them changed. Any other is safe if its runner's
-// graph places every change that its suite's rules do not, and none leads to it. A change that no
-// suite can place leaves nothing safe.
+// graph places every change, and none leads to it: a rule's inputs do not say that nothing else needs
+// them. A change that no graph or rule can place leaves nothing safe.
 func (c *Change) Unaffected(ctx context.Context, suites []shell.Suite, rules []pool.Rule, files map[string][]string) (Safe, error) {
 	var safe Safe
 	placed := map[string]bool{}
@@ -88,9 +88,8 @@ func (c *Change) Unaffected(ctx context.Context, suites []shell.Suite, rules []p
 		}
 		doubt := graph.blind
 		for _, changed := range c.Paths {
-			if declared.placed[changed] || graph.placed[changed] {
-				placed[changed] = true
-			} else if doubt == "" {
+			placed[changed] = placed[changed] || declared.placed[changed] || graph.placed[changed]
+			if !graph.placed[changed] && doubt == "" {
 				doubt = "what " + changed + " reaches there cannot be told"
 			}
 		}
@@ -187,7 +186,6 @@ func (c *Change) reachByRunner(suite shell.Suite) (reach, error) {
 	}
 	related, err := c.Related(suite.Name, scripts)
 	if related == nil {
-		// Not even a rule's inputs make up for it: some of the scripts may be imported elsewhere.
 		return reach{blind: "its runner finds no test that imports one of the changed files"}, err
 	}
 	for _, file := range related {

@@ -83,6 +83,48 @@ func TestGo(t *testing.T) {
 	fixture.Equal(t, reached(t, p, suite, nil, all, func() { p.Write("top/top.go", "package changed") }), all)
 }
 
+func TestGoPackagesThatReachFurtherThanTheirImports(t *testing.T) {
+	p := fixture.New(t)
+	p.Release(
+		"go.mod", "module m",
+		"leaf/leaf.go", "package leaf",
+		"leaf/testdata/fake/fake.go", `package fake; import "m/leaf"`,
+		"fakes/x_test.go", `package fakes; import "m/leaf/testdata/fake"`,
+		"_kit/kit.go", `package kit; import "m/leaf"`,
+		"kits/x_test.go", `package kits; import "m/_kit"`,
+		"calm/calm.go", `package calm; import ("os"; "os/exec"; "path/filepath"); var _, _, _ = exec.Command("git"), os.Getwd, filepath.Dir`,
+		"calm/x_test.go", `package calm; import ("os"; "testing"); var _, _ = os.Getwd()`,
+		"makes/x_test.go", `package makes; import "os/exec"; var _ = exec.Command("make")`,
+		"climbs/x_test.go", `package climbs; import ("runtime"; "path/filepath"); var _, file, _, _ = runtime.Caller(0); var _ = filepath.Dir(file)`,
+		"root/root.go", `package root; import "os"; var _, _ = os.Getwd(); var _, _ = os.Stat("go.mod")`,
+		"rooted/x_test.go", `package rooted; import "m/root"`,
+		"helper/helper.go", `package helper; import "testing"; var _ = "../golden"`,
+		"helped/x_test.go", `package helped; import "m/helper"`,
+		"glob/x_test.go", `package glob; var _ = "*/*.go"`,
+		"glob/sub/sub.go", "package sub",
+		"lone/lone.go", "package lone",
+	)
+	const always = "climbs helped makes rooted"
+	suite := shell.Suite{Name: "go", Runner: "go", Dir: "."}
+	for changed, want := range map[string]string{
+		"lone/lone.go":               always,
+		"glob/sub/sub.go":            always + " glob",
+		"leaf/leaf.go":               always + " fakes kits",
+		"leaf/testdata/fake/fake.go": always + " fakes",
+	} {
+		if got := reached(t, p, suite, nil, always+" calm fakes glob kits", func() { p.Write(changed, "package changed") }); got != want {
+			t.Errorf("%s reaches %q, want %q", changed, got, want)
+		}
+	}
+}
+
+func TestARulesInputsSpeakOnlyForItsOwnFiles(t *testing.T) {
+	p := fixture.New(t)
+	p.Release("go.mod", "module m", "e2e/x_test.go", "package e2e", "lib/x_test.go", "package lib")
+	rules := []pool.Rule{{Match: "e2e", Inputs: []string{"go.mod"}}}
+	fixture.Equal(t, reached(t, p, shell.Suite{Name: "go", Runner: "go", Dir: "."}, rules, "e2e lib", func() { p.Write("go.mod", "module m\ngo 1.22") }), "e2e lib")
+}
+
 func TestRules(t *testing.T) {
 	p := fixture.New(t)
 	p.Release("README", "")

@@ -34,7 +34,7 @@ type goFiles struct {
 	// embeds are patterns and reads are prefixes of paths, both relative to the repository.
 	embeds, reads []string
 	testdata      bool
-	// opaque files run the go command, or cannot be read, and so can depend on anything.
+	// opaque files may depend on anything.
 	opaque bool
 }
 
@@ -48,12 +48,14 @@ func (c *Change) reachInGo(ctx context.Context) (reach, error) {
 		}
 	}
 	for _, name := range c.cut.Files() {
-		if base := path.Base(name); isGoSource(name) || (base == "go.mod" || base == "go.work") && !ignoredByGo.MatchString(name) {
+		// A package that the go command passes over, as in testdata, can still be imported by name.
+		base, vendored := path.Base(name), strings.Contains("/"+name, "/vendor/")
+		if strings.HasSuffix(name, ".go") && !vendored || (base == "go.mod" || base == "go.work") && !ignoredByGo.MatchString(name) {
 			sources = append(sources, name)
 		}
 	}
 	err := c.cut.Each(ctx, sources, func(name string, content []byte) {
-		if isGoSource(name) {
+		if strings.HasSuffix(name, ".go") {
 			graph.addSource(name, content, exists)
 		} else {
 			graph.addModule(name, content)
@@ -104,7 +106,7 @@ func (g goGraph) addSource(name string, content []byte, exists map[string]bool) 
 	var tokens scanner.Scanner
 	tokens.Init(token.NewFileSet().AddFile(name, -1, len(content)), content, nil, scanner.ScanComments)
 	var section token.Token
-	var execs, namesGo bool
+	var does habits
 	for _, kind, text := tokens.Scan(); kind != token.EOF; _, kind, text = tokens.Scan() {
 		switch {
 		case kind == token.COMMENT && section == token.ILLEGAL && strings.TrimSpace(text) == "//go:build ignore":
@@ -119,18 +121,56 @@ func (g goGraph) addSource(name string, content []byte, exists map[string]bool) 
 		case kind == token.STRING && section == token.IMPORT:
 			imported := unquote(text)
 			files.imports = append(files.imports, imported)
-			execs = execs || imported == "os/exec"
-			files.opaque = files.opaque || imported == "golang.org/x/tools/go/packages"
+			does.noteImport(imported)
+		case kind == token.IDENT:
+			does.noteName(text)
 		case kind == token.STRING:
 			text = unquote(text)
-			namesGo = namesGo || text == "go" || strings.HasPrefix(text, "go ")
+			does.noteString(text)
 			files.testdata = files.testdata || strings.Contains(text, "testdata")
-			if prefix, is := pathIn(text, dir, exists); isTest && is {
+			if prefix, is := pathIn(text, dir, exists); is && (isTest || prefix != "" && climbs(text)) {
 				files.reads = append(files.reads, prefix)
 			}
 		}
 	}
-	files.opaque = files.opaque || execs && namesGo || section == token.ILLEGAL || tokens.ErrorCount > 0
+	files.opaque = files.opaque || does.reachAnywhere(isTest) || section == token.ILLEGAL || tokens.ErrorCount > 0
+}
+
+// habits are the signs in one file that it uses files of the repository which it does not name.
+type habits struct {
+	tests, execs, loadsPackages bool
+	// locates is asking where it runs or lies, and takesParent going up from a path.
+	locates, takesParent       bool
+	namesGo, namesRoot, climbs bool
+}
+
+func (h *habits) noteImport(path string) {
+	h.tests, h.execs = h.tests || path == "testing", h.execs || path == "os/exec"
+	h.loadsPackages = h.loadsPackages || slices.Contains([]string{"golang.org/x/tools/go/packages", "go/build", "go/importer"}, path)
+}
+
+func (h *habits) noteName(name string) {
+	h.locates = h.locates || name == "Getwd" || name == "Caller" || name == "Abs"
+	h.takesParent = h.takesParent || name == "Dir"
+}
+
+func (h *habits) noteString(text string) {
+	h.namesGo = h.namesGo || text == "go" || strings.HasPrefix(text, "go ")
+	h.namesRoot = h.namesRoot || text == "go.mod" || text == ".git" || text == "--show-toplevel"
+	h.climbs = h.climbs || climbs(text)
+}
+
+// reachAnywhere is stricter with tests and their helpers, which know that they run in the repository.
+// A helper's relative paths start at whichever package uses it.
+func (h *habits) reachAnywhere(isTest bool) bool {
+	if (isTest || h.tests) && (h.execs || h.locates && h.takesParent || !isTest && h.climbs) {
+		return true
+	}
+	return h.loadsPackages || h.execs && (h.namesGo || h.namesRoot) || h.locates && (h.namesRoot || h.climbs)
+}
+
+func climbs(text string) bool {
+	return strings.Contains(text, "..") && strings.HasPrefix(path.Clean(text)+"/", "../")
 }
 
 func unquote(literal string) string {
@@ -145,16 +185,17 @@ func pathIn(text, dir string, exists map[string]bool) (string, bool) {
 	if text == "" || strings.Contains(text, "\n") || path.IsAbs(text) {
 		return "", false
 	}
-	pattern := strings.IndexAny(text, "%*?[")
-	if pattern >= 0 {
+	if strings.HasPrefix(text, "*/") || strings.HasPrefix(text, "**/") {
+		text = "."
+	} else if pattern := strings.IndexAny(text, "%*?["); pattern >= 0 {
 		text = text[:pattern]
 	}
 	full := path.Join(dir, text)
-	switch climbs := strings.HasPrefix(path.Clean(text)+"/", "../"); {
-	case climbs && path.Base(text) == "..":
+	switch {
+	case climbs(text) && path.Base(text) == "..":
 		// It may be one step of several, as in filepath.Join("..", "..", name).
 		return "", true
-	case climbs || text != "" && exists[full]:
+	case climbs(text) || text != "" && exists[full]:
 		return strings.TrimSuffix(full, "."), true
 	}
 	return "", false
@@ -190,9 +231,10 @@ func (g goGraph) reach(changes []string) reach {
 			owner = path.Join(".", owner)
 			anyTestdata, r.files[owner], r.placed[name] = true, true, g.packages[owner] != nil
 		} else if isGoSource(name) && g.inModule(name) {
-			if r.placed[name], r.files[path.Dir(name)] = true, true; !strings.HasSuffix(name, "_test.go") {
-				altered = append(altered, path.Dir(name))
-			}
+			r.placed[name], r.files[path.Dir(name)] = true, true
+		}
+		if strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") {
+			altered = append(altered, path.Dir(name))
 		}
 	}
 	hit := func(files goFiles) bool {
