@@ -46,8 +46,12 @@ func NewMask(secrets map[string]string) Mask {
 				url.QueryEscape(piece), url.PathEscape(piece))
 		}
 		if len(secret) >= shortestPiece {
-			// The last character of base64 depends on what follows.
-			forms = append(forms, base64.StdEncoding.EncodeToString([]byte(secret))[:len(secret)*4/3])
+			// Base64 depends on where in a group of three bytes the secret starts, as after "user:". Its
+			// first and last characters also depend on what is around it.
+			for offset := range 3 {
+				encoded := base64.StdEncoding.EncodeToString(append(make([]byte, offset), secret...))
+				forms = append(forms, encoded[(offset*4+2)/3:(offset+len(secret))*4/3])
+			}
 		}
 	}
 	slices.SortFunc(forms, func(a, b string) int { return cmp.Or(len(b)-len(a), strings.Compare(a, b)) })

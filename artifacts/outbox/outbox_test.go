@@ -68,6 +68,11 @@ func TestMask(t *testing.T) {
 	if got := mask.String(base64.StdEncoding.EncodeToString([]byte(secret + "\n"))); !strings.HasPrefix(got, stars(26)) {
 		t.Errorf("base64 became %q", got)
 	}
+	for _, user := range []string{"a:", "ab:", "abc:"} {
+		if got := mask.String(base64.StdEncoding.EncodeToString([]byte(user + secret))); !strings.Contains(got, stars(25)) {
+			t.Errorf("a Basic credential for %q became %q", user, got)
+		}
+	}
 	if got := mask.String("----- plain"); got != "----- plain" {
 		t.Errorf("other text became %q", got)
 	}
