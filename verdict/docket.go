@@ -70,6 +70,10 @@ type clerk struct {
 	stale, queue []*docket
 	active       map[*docket]bool
 	window       int
+	// seated are the active dockets that may go beyond first pairs, and so be convicted. There are
+	// no more than the cap leaves room for; unseated wait for that.
+	seated   map[*docket]bool
+	unseated []*docket
 
 	convicted      map[*docket]bool
 	convictedFiles int
@@ -82,7 +86,7 @@ type clerk struct {
 
 func newClerk() clerk {
 	return clerk{
-		active: map[*docket]bool{}, window: firstWindow,
+		active: map[*docket]bool{}, window: firstWindow, seated: map[*docket]bool{},
 		convicted: map[*docket]bool{}, blamed: map[string]int{},
 		wishes: map[string]wish{}, handed: map[string]bool{},
 	}
@@ -115,12 +119,18 @@ func (c *clerk) reviewAll() {
 		clear(c.active)
 		return
 	}
+	for len(c.unseated) > 0 && c.hasSeat() {
+		d := c.unseated[0]
+		if c.unseated = c.unseated[1:]; d.admitted {
+			c.pursue(d)
+		}
+	}
 	for len(c.queue) > 0 && len(c.active) < c.window {
 		d := c.queue[0]
 		c.queue, d.queued = c.queue[1:], false
 		if len(d.wants) > 0 {
 			d.admitted, c.active[d] = true, true
-			c.post(d, d.wants)
+			c.pursue(d)
 		}
 	}
 }
@@ -146,7 +156,7 @@ func (c *clerk) schedule(d *docket) {
 	case !d.ofFile:
 		c.post(d, d.wants)
 	case d.admitted:
-		if c.post(d, d.wants); len(d.wants) == 0 {
+		if c.pursue(d); len(d.wants) == 0 {
 			d.admitted = false
 			delete(c.active, d)
 			if !c.convicted[d] {
@@ -157,6 +167,28 @@ func (c *clerk) schedule(d *docket) {
 		d.queued = true
 		c.queue = append(c.queue, d)
 	}
+}
+
+func (c *clerk) hasSeat() bool { return len(c.seated)+c.convictedFiles < maxIntroducedFiles }
+
+// pursue posts what an admitted docket may have of its wants.
+func (c *clerk) pursue(d *docket) {
+	wants := d.wants
+	switch {
+	case c.convicted[d] || len(wants) == 0:
+		delete(c.seated, d)
+	case c.seated[d] || !slices.ContainsFunc(wants, isLaterPair):
+	case c.hasSeat():
+		c.seated[d] = true
+	default:
+		c.unseated, wants = append(c.unseated, d), slices.DeleteFunc(slices.Clone(wants), isLaterPair)
+	}
+	c.post(d, wants)
+}
+
+func isLaterPair(request artifacts.Request) bool {
+	leg, ok := parseLeg(request.Key)
+	return ok && leg.pair > 1
 }
 
 func (c *clerk) post(d *docket, wants []artifacts.Request) {

@@ -132,8 +132,9 @@ func (h *hearing) passedInLedger(name string, base *record) bool {
 		h.baseline = &sighting{FileResult: &before.Result}
 	}
 	if name == wholeFile {
-		_, lost := base.sighting(h.basePath).lostSince(h.baseline)
-		return lost
+		if _, lost := lostSince(h.baseline, base.sighting(h.basePath)); lost {
+			return true
+		}
 	}
 	return h.baseline.look(name).passed()
 }
@@ -213,7 +214,7 @@ func (h *hearing) lookAtBase(p pair, name string) look {
 		l.message = strings.ReplaceAll(l.message, h.basePath, h.Path)
 	}
 	if cut := p.cut.sighting(h.Path); name == wholeFile && l.failed() && cut.Fault != "" {
-		if survivor, lost := cut.lostSince(seen); lost {
+		if survivor, lost := lostSince(seen, cut); lost {
 			l.status, l.survivor = artifacts.Passed, survivor
 		}
 	}
@@ -263,14 +264,32 @@ func (h *hearing) withholdPardon() {
 	if len(rulings) == 0 || rulings[0].Test != wholeFile || rulings[0].standing != preexisting {
 		return
 	}
+	if name, broken := h.brokenTest(); broken {
+		rulings[0].standing, rulings[0].Reason, rulings[0].Differs = unmeasured, artifacts.ReasonUnsettled, false
+		rulings[0].Why = "The base has a fault too, but it is not forgiven, since " + name + " passes there and not at the cut."
+	}
+}
+
+// brokenTest returns a test that passed at the base, and is introduced or never has a result at the cut.
+func (h *hearing) brokenTest() (string, bool) {
 	passedAtBase := func(o artifacts.Observation) bool {
 		return o.Commit == h.judge.brief.Base && o.Status == artifacts.Passed
 	}
-	for _, r := range rulings[1:] {
+	for _, r := range h.out.rulings {
 		if r.standing == introduced && slices.ContainsFunc(r.Evidence, passedAtBase) {
-			rulings[0].standing, rulings[0].Reason, rulings[0].Differs = unmeasured, artifacts.ReasonUnsettled, false
-			rulings[0].Why = "The base has a fault too, but it is not forgiven, since " + r.Test + " passes there and not at the cut."
-			return
+			return r.Test, true
 		}
 	}
+	atCut := slices.Concat(h.sweeps, h.alone)
+	for _, l := range h.lines {
+		for _, p := range l.pairs {
+			if p.base == nil {
+				continue
+			}
+			if name, lost := lostSince(p.base.sighting(h.basePath), atCut...); lost {
+				return name, true
+			}
+		}
+	}
+	return "", false
 }

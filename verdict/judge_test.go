@@ -116,6 +116,34 @@ func TestRechecksStopAtTheCap(t *testing.T) {
 	}
 }
 
+func TestTheCapHoldsWhenAnswersComeInBursts(t *testing.T) {
+	for seed := range uint64(20) {
+		w := newWorld(many(60, pass, sides(fail, pass)))
+		w.seed, w.shardSize, w.seconds, w.suspects = seed, 7, float64(seed%4), seed%3 == 0
+		for w.start(); !w.judge.Done(); {
+			for w.listen(t); len(w.queue) > 0; {
+				w.step()
+			}
+		}
+		if got := len(w.judge.Introduced()); got != maxIntroducedFiles {
+			t.Errorf("seed %d: %d files are introduced", seed, got)
+		}
+	}
+}
+
+func TestASuiteInWhichNothingPassesIsPointedOut(t *testing.T) {
+	j := New(Brief{Cut: cut, Suites: []string{"api", "web"}})
+	for suite, status := range map[string]artifacts.Status{"api": artifacts.Passed, "web": artifacts.Skipped} {
+		j.Add(artifacts.Attempt{Purpose: artifacts.PurposeList, Suite: suite, Commit: cut, Listed: []string{"a"}})
+		j.Add(artifacts.Attempt{Purpose: artifacts.PurposeSweep, Suite: suite, Commit: cut, Results: []artifacts.FileResult{
+			{Path: "a", Tests: []artifacts.Test{{Name: "t", Status: status}}},
+		}})
+	}
+	if v := j.Verdict(); v.Outcome != artifacts.OutcomeOK || !slices.Equal(v.Notes, []string{`No test of suite "web" passed.`}) {
+		t.Errorf("got %s with %q", v.Outcome, v.Notes)
+	}
+}
+
 func TestOldFailuresDoNotCountTowardsTheCap(t *testing.T) {
 	w := newWorld(many(100, pass, fail))
 	w.files["z"] = []behaviour{sides(fail, pass)}

@@ -178,10 +178,11 @@ func (s *sighting) failures() []string {
 	return names
 }
 
-// lostSince returns a test that passed in before and has no result here, or was skipped.
-func (s *sighting) lostSince(before *sighting) (string, bool) {
+// lostSince returns a test that passed in before and ran in none of the others.
+func lostSince(before *sighting, others ...*sighting) (string, bool) {
 	for _, test := range before.Tests {
-		if test.Status == artifacts.Passed && s.look(test.Name).status < artifacts.Passed {
+		ran := func(s *sighting) bool { return s.look(test.Name).status >= artifacts.Passed }
+		if test.Status == artifacts.Passed && !slices.ContainsFunc(others, ran) {
 			return test.Name, true
 		}
 	}

@@ -23,10 +23,11 @@ func (h *hearing) trySweep(seen *sighting, name string) trial {
 	if alone.standing == introduced {
 		return trial{weighing: alone}
 	}
+	needsCompany := failsOtherwiseAlone(seen, name, alone)
 	// A replay's proof stands, even if later pairs would not have led to it.
 	replays := map[replayMode]trial{}
 	for _, mode := range []replayMode{{}, {elsewhere: true}, {steady: true}} {
-		if alone.standing > flaky && !h.replayed(seen, mode) {
+		if alone.standing > flaky && !h.replayed(seen, mode) && (!needsCompany || mode != replayMode{}) {
 			continue
 		}
 		t := h.replay(seen, name, alone, mode)
@@ -43,6 +44,8 @@ func (h *hearing) trySweep(seen *sighting, name string) trial {
 	}
 	pending := func(t trial) bool { return t.standing >= unmeasured && !excused(t) }
 	switch {
+	case needsCompany && same.standing == open:
+		return same
 	case alone.standing == clean && same.standing == preexisting && same.hostsFault && len(seen.by.Files) > 1 && pending(elsewhere):
 		// A host that fails it anyway has not shown how it fares among the other files.
 		elsewhere.blame = same.blame
@@ -65,6 +68,13 @@ func (h *hearing) trySweep(seen *sighting, name string) trial {
 		return steady
 	}
 	return trial{weighing: alone}
+}
+
+// failsOtherwiseAlone reports whether the pairs agree on a failure that is not the sweep's. The test
+// may then work only among other files, so that its pairs say nothing of the cut.
+func failsOtherwiseAlone(seen *sighting, name string, alone weighing) bool {
+	return alone.standing == preexisting && alone.alike == alone.pairs && len(seen.by.Files) > 1 &&
+		!slices.ContainsFunc(alone.line.legs, func(leg *record) bool { return sameFailure(leg.sighting(seen.Path).look(name), seen.look(name)) })
 }
 
 // acquitted turns a replay in which the test did not fail into a ruling.
@@ -110,7 +120,7 @@ func (h *hearing) replay(seen *sighting, name string, alone weighing, mode repla
 		return weigh(h.line(h.replayStem(seen, mode, quiet), seen.by.Env, func() artifacts.Request {
 			request := artifacts.Request{
 				Purpose: artifacts.PurposeReplay, Files: seen.by.runOrder(), Host: seen.by.Host, Quiet: quiet,
-				Parent: seen.by.ID, Why: "a test that failed there passes alone",
+				Parent: seen.by.ID, Why: "a test that failed there does not fail in that way alone",
 			}
 			if mode.elsewhere {
 				request.Host, request.Avoid = "", distinct([]string{seen.by.Host}, h.judge.benched)
@@ -127,7 +137,11 @@ func (h *hearing) replay(seen *sighting, name string, alone weighing, mode repla
 		t.need = len(t.line.pairs) + 1
 	}
 	t.Evidence = slices.Concat(alone.Evidence, t.Evidence)
-	if t.standing == introduced || t.standing == preexisting {
+	switch {
+	case t.standing == introduced && alone.standing == preexisting:
+		t.Order = t.line.cut.Files
+		t.Why += " That is among the files of its shard. Alone, it fails at both commits in another way."
+	case t.standing == introduced || t.standing == preexisting:
 		h.findCause(&t, name, alone)
 	}
 	return t

@@ -169,6 +169,8 @@ func TestSampling(t *testing.T) {
 			return atCut(s) && s.turn < 3 || !atCut(s) && s.turn == 15
 		}, race, pass)}}},
 		{name: "old race, blamed on another test", files: project{"a": {when(inSweep, race, pass), sides(pass, race)}}, want: "ok; flaky a t0 failed"},
+		{name: "new race in a test that failed before", files: project{"a": {sides(race, fail)}}, want: "regression; introduced a t0 failed", rechecks: 8},
+		{name: "new rare race in an old flake", files: project{"a": {when(inSweep, race, turns(pass, pass, fail))}}, want: "regression; introduced a t0 failed"},
 		{name: "old steady race", files: project{"a": {race}}, want: "ok; preexisting a t0 failed"},
 	})
 }
@@ -199,6 +201,8 @@ func TestWholeFileFaults(t *testing.T) {
 		{name: "dies sooner than at the base", files: project{"a": {sides(crash, pass), crash}}, want: "regression; introduced a crash", says: "t0 passes there"},
 		{name: "dies later than at the base", files: project{"a": {sides(pass, crash), crash}}, want: "ok; preexisting a crash"},
 		{name: "old fault after a new failure", files: project{"a": {sides(fail, pass), crash}}, want: "regression; introduced a t0 failed; unmeasured a unsettled"},
+		{name: "always dies, and mostly did at the base", files: project{"a": {sides(crash, turns(crash, pass, crash, crash, crash, crash, crash, crash, crash, crash))}},
+			want: "error; unmeasured a unsettled", says: "t0 passes there"},
 		{name: "flaky fault", files: project{"a": {once, pass}}, want: "ok; flaky a crash"},
 		{name: "flaky fault before a regression", files: project{"a": {once, sides(fail, pass)}}, want: "regression; introduced a t1 failed; flaky a crash"},
 		{name: "the base dies first", files: project{"a": {sides(pass, crash), sides(fail, pass)}}, want: "error; unmeasured a t1 unsettled", says: "the base dies"},
@@ -228,6 +232,9 @@ func TestReplays(t *testing.T) {
 			set: func(w *world) { w.onlyAt["c"] = cut }},
 		{name: "polluted at the base too", files: crowd(when(with("c"), fail, pass)), want: "ok; preexisting m t0 order-dependent c",
 			set: func(w *world) { w.remember(w.files) }},
+		{name: "needs another file, and has broken", files: crowd(when(with("c"), sides(fail, pass), failWith("no fixture"))),
+			want: "regression; introduced m t0 failed", says: "Alone, it fails at both commits in another way"},
+		{name: "needs another file, and was broken", files: crowd(when(with("c"), fail, failWith("no fixture"))), want: "ok; preexisting m t0 failed"},
 		{name: "probes are lost", files: polluted("c"), want: "regression; introduced m t0 order-dependent",
 			set: refusing(artifacts.ReasonHostLost, asks(artifacts.PurposeProbe, cut))},
 		{name: "breaks on one host", files: crowd(when(on("h1"), sides(fail, pass), pass)), want: "regression; introduced m t0 failed", says: "fails on h1, and did not on h2"},
@@ -287,6 +294,8 @@ func TestBaseline(t *testing.T) {
 	check(t, []rule{
 		{name: "the environment has broken", files: project{"a": {fail}}, set: was(project{"a": {pass}}), want: "error; unmeasured a t0 environment", says: "list it as known"},
 		{name: "the environment breaks the file", files: project{"a": {crash}}, set: was(project{"a": {pass}}), want: "error; unmeasured a environment"},
+		{name: "the environment breaks the exit status", files: project{"a": {pass, die(artifacts.ReasonExitCode)}}, set: was(project{"a": {pass}}),
+			want: "error; unmeasured a environment"},
 		{name: "it passed in another environment", files: project{"a": {fail}}, want: "ok; preexisting a t0 failed", set: func(w *world) {
 			was(project{"a": {pass}})(w)
 			m := w.brief.Baseline.Files[id("a")]

@@ -18,7 +18,7 @@ type tally struct {
 	pairs, blind                    int
 	cutFailed, cutPassed            int
 	baseFailed, baseRan, bothFailed int
-	alike                           int
+	alike, cutRaced                 int
 	race, raceNearby                bool
 	doubted, varied                 bool
 	failedOn, bothFailedOn          []string
@@ -49,7 +49,9 @@ func (t *tally) add(p pair, cut, base look, q question) {
 	if !cut.failed() {
 		return
 	}
-	t.cutFailed++
+	if t.cutFailed++; cut.race {
+		t.cutRaced++
+	}
 	t.failedOn = distinct(t.failedOn, []string{p.cut.Host})
 	if base.failed() {
 		t.bothFailed++
@@ -81,9 +83,15 @@ func (t *tally) chance() float64 { return fisher(t.cutFailed, t.baseFailed, t.pa
 
 func (t *tally) worse() bool { return significant(t.cutFailed, t.baseFailed, t.pairs) }
 
-// racesAtBase reports whether a race that no pair repeats may be one that the base shows in another
-// test. A detector blames whichever test is running.
-func (t *tally) racesAtBase() bool { return t.cutFailed == 0 && t.raceNearby }
+// raceMayBeNew reports whether it is a race that the base has not been seen to fail by.
+func (t *tally) raceMayBeNew() bool { return t.race && (t.baseFailed == 0 || !t.raceNearby) }
+
+// raceIsNew reports whether the cut has a race that the base never shows. One that no pair repeats
+// may be what the base shows in another test, since a detector blames whichever test is running.
+func (t *tally) raceIsNew() bool {
+	return t.raceMayBeNew() && (t.cutFailed > 0 || !t.raceNearby) &&
+		(t.pairs == maxSamples || t.baseRan == 0 || t.worse() || significant(t.cutRaced, 0, t.pairs))
+}
 
 // hostBound reports whether it failed on one host only, always at both commits, and passed twice.
 func (t *tally) hostBound() bool {
@@ -95,7 +103,7 @@ func (t *tally) clear() bool {
 	const ampleBaseFailures, amplePairs = 3, 8
 	left := maxSamples - t.pairs
 	switch {
-	case t.race && t.baseFailed == 0 && left > 0:
+	case t.raceMayBeNew() && left > 0:
 		return false
 	case !significant(t.cutFailed+left, t.baseFailed, maxSamples), t.hostBound():
 		return true

@@ -39,6 +39,10 @@ func (j *Judge) Verdict() artifacts.Verdict {
 	for _, s := range j.suites {
 		enter(s.rulings...)
 		v.Notes = append(v.Notes, s.notes...)
+		// Another suite's passes hide it from the rule that some test must pass.
+		if len(j.suites) > 1 && len(s.listed) > 0 && !slices.ContainsFunc(s.listed, (*file).mayPass) {
+			v.Notes = append(v.Notes, fmt.Sprintf("No test of suite %q passed.", s.name))
+		}
 	}
 	for _, f := range j.files {
 		enter(f.rulings...)
@@ -76,6 +80,11 @@ func (f *file) gap() []ruling {
 		finding.Evidence = []artifacts.Observation{f.gaveUp.observation(look{})}
 	}
 	return []ruling{{standing: unmeasured, Finding: finding}}
+}
+
+func (f *file) mayPass() bool {
+	m, measured := f.measured()
+	return !measured || HasPass(&m.Result)
 }
 
 func (f *file) count(v *artifacts.Verdict) {

@@ -100,7 +100,7 @@ func (w *weighing) convict(flaked bool) bool {
 	switch {
 	case w.pairs == 0:
 		return false
-	case w.race && w.baseFailed == 0 && !w.racesAtBase() && (w.pairs == maxSamples || w.baseRan == 0 || w.worse()):
+	case w.raceIsNew():
 		w.Why = fmt.Sprintf("The cut shows a data race that the base did not show in %s.", count(w.pairs, "pair"))
 	case steady && w.baseFailed == 0 && w.pairs >= pairsToConvict && !flaked && !w.race:
 		w.Why = fmt.Sprintf("It fails at the cut in %s, and %s.", count(w.pairs, "pair"), w.baseStory)
@@ -132,7 +132,7 @@ func (w *weighing) conclude(q question) {
 			need = pairsToConvict
 		}
 	case w.pairs == 0:
-	case bothFail:
+	case bothFail && !w.raceMayBeNew():
 		if need = w.pairsToForgive(sampled); w.pairs >= need {
 			w.forgive(fmt.Sprintf("It fails at the base too, in %s on %s.", count(w.pairs, "pair"), names(w.failedOn)))
 			return

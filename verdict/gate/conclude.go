@@ -69,16 +69,7 @@ func (c *controller) conclude(ctx context.Context, cause error) (artifacts.Verdi
 // uphold keeps what an earlier controller confirmed, unless it has since been listed as known. The
 // judge alone might not: a receipt can be damaged, and other runs change what the ledger tells it.
 func uphold(v artifacts.Verdict, confirmed []artifacts.Finding) artifacts.Verdict {
-	among := func(findings []artifacts.Finding) func(artifacts.Finding) bool {
-		tests := map[verdict.TestID]bool{}
-		for _, finding := range findings {
-			tests[verdict.TestID{FileID: fileOf(finding), Test: finding.Test}] = true
-		}
-		return func(finding artifacts.Finding) bool {
-			return tests[verdict.TestID{FileID: fileOf(finding), Test: finding.Test}]
-		}
-	}
-	all := withOtherFiles(v.Introduced, slices.DeleteFunc(slices.Clone(confirmed), among(v.Known)))
+	all := withOthers(v.Introduced, slices.DeleteFunc(slices.Clone(confirmed), among(v.Known)))
 	if len(all) == len(v.Introduced) {
 		return v
 	}
@@ -87,19 +78,26 @@ func uphold(v artifacts.Verdict, confirmed []artifacts.Finding) artifacts.Verdic
 		*list = slices.DeleteFunc(*list, upheld)
 	}
 	slices.SortStableFunc(all, func(a, b artifacts.Finding) int {
-		return cmp.Or(cmp.Compare(a.Suite, b.Suite), cmp.Compare(a.File, b.File))
+		return cmp.Or(cmp.Compare(a.Suite, b.Suite), cmp.Compare(a.File, b.File), cmp.Compare(a.Test, b.Test))
 	})
 	v.Introduced, v.Outcome, v.Error = all, artifacts.OutcomeRegression, ""
 	return v
 }
 
-// withOtherFiles returns findings, and after them those of more that are about other files.
-func withOtherFiles(findings, more []artifacts.Finding) []artifacts.Finding {
-	files := map[artifacts.FileID]bool{}
+// withOthers returns findings, and after them those of more that are about other tests.
+func withOthers(findings, more []artifacts.Finding) []artifacts.Finding {
+	return slices.Concat(findings, slices.DeleteFunc(slices.Clone(more), among(findings)))
+}
+
+// among returns a test of whether one of the findings is about the same test.
+func among(findings []artifacts.Finding) func(artifacts.Finding) bool {
+	tests := map[verdict.TestID]bool{}
 	for _, finding := range findings {
-		files[fileOf(finding)] = true
+		tests[verdict.TestID{FileID: fileOf(finding), Test: finding.Test}] = true
 	}
-	return slices.Concat(findings, slices.DeleteFunc(slices.Clone(more), func(finding artifacts.Finding) bool { return files[fileOf(finding)] }))
+	return func(finding artifacts.Finding) bool {
+		return tests[verdict.TestID{FileID: fileOf(finding), Test: finding.Test}]
+	}
 }
 
 // stopped makes sure that a run that fell short is not ok. A confirmed regression stands.

@@ -275,7 +275,7 @@ func (c *controller) publish() {
 		launches := c.recorder.takeLaunches()
 		c.shards.launch(launches...)
 		if c.status.Pool = c.pool.Snapshot(); c.stale {
-			c.status.Regressions = withOtherFiles(c.judge.Introduced(), c.amendments.Confirmed)
+			c.status.Regressions = withOthers(c.judge.Introduced(), c.amendments.Confirmed)
 		}
 		if c.stale || len(launches) > 0 {
 			c.status.Shards, c.stale = c.shards.list(true), false

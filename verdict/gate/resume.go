@@ -71,7 +71,7 @@ func inherit(run *ledger.Writer, hosts []pool.Host, order *ledger.Order) (past i
 	if run.Was == ledger.StateFinished {
 		past.last = last
 	}
-	past.amendments.Confirmed = withOtherFiles(withOtherFiles(last.Introduced, run.LastStatus.Regressions), past.amendments.Confirmed)
+	past.amendments.Confirmed = withOthers(withOthers(last.Introduced, run.LastStatus.Regressions), past.amendments.Confirmed)
 	review := review{last: past.last, order: order, settings: hostSettings(hosts), oldSettings: past.amendments.Settings}
 	past.setAside(review.doubts(past.attempts))
 	return past, nil

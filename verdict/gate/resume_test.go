@@ -120,3 +120,9 @@ func TestWhichCompaniesAreTriedAgain(t *testing.T) {
 	fixture.Equal(t, pollutions(records, []pool.Rule{{Match: "alone", Alone: true}}, now),
 		[]verdict.Pollution{{FileID: id, Order: []string{"old", "v"}}, {FileID: id, Order: []string{"a", "v", "b"}}})
 }
+
+func TestEachConfirmedTestIsUpheld(t *testing.T) {
+	first, second := artifacts.Finding{File: "a", Test: "first"}, artifacts.Finding{File: "a", Test: "second"}
+	v := uphold(artifacts.Verdict{Introduced: []artifacts.Finding{second}, Flaky: []artifacts.Finding{first}}, []artifacts.Finding{first, second})
+	fixture.Equal(t, [][]artifacts.Finding{v.Introduced, v.Flaky}, [][]artifacts.Finding{{first, second}, {}})
+}
