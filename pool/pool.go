@@ -15,11 +15,8 @@ import (
 	"shardgate/remote/kube"
 )
 
-const (
-	tickEvery = 100 * time.Millisecond
-	// closeWithin leaves hosts time to end their attempts and run the slots' teardowns.
-	closeWithin = 75 * time.Second
-)
+// closeWithin leaves hosts time to end their attempts and run the slots' teardowns.
+const closeWithin = 75 * time.Second
 
 // Report is one piece of news. Err is final: what the pool does can no longer be recorded.
 type Report struct {
@@ -99,7 +96,7 @@ func newWorker(host Host, shared *worker.Shared) *worker.Worker {
 }
 
 func (p *Pool) tick() {
-	ticker := time.NewTicker(tickEvery)
+	ticker := time.NewTicker(sched.TickEvery)
 	defer ticker.Stop()
 	for {
 		select {

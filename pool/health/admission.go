@@ -17,6 +17,8 @@ type Facts struct {
 	Memory, FreeDisk int64
 	// Machine is its own name for itself, which two members of a pool may share.
 	Machine string
+	// Processors names its cores, if it can. Containers on one kernel may have the same.
+	Processors string
 }
 
 // Slots is one for each core, as far as each can have a GiB.

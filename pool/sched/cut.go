@@ -101,7 +101,7 @@ func (s *Scheduler) budget(b *batch) float64 {
 	if start*100 < share {
 		part = min(part, 0.6)
 	}
-	if (1-part)*share > 4*start {
+	if (1-part)*share > 2*start {
 		// Shards that end one by one start their successors one by one, and let rechecks in sooner.
 		share *= part + stagger*(math.Mod(float64(s.shards)*math.Phi, 1)-0.7)
 	}
@@ -198,8 +198,8 @@ func (s *Scheduler) cut(b *batch) []item {
 	}
 	sh.fill(&b.first, withPartOf(b.first, idle))
 	sh.fill(&b.rest, min(most, len(sh.items)+1))
-	// Some short files are left over, to fill the gaps of the last shards.
-	sh.fillShort(withPartOf(b.short, max(idle+3, 6)))
+	// A slot that is the only idle one leaves some short files, to fill the gaps of the last shards.
+	sh.fillShort(withPartOf(b.short, max(idle, 2)))
 	sh.fill(&b.rest, most)
 	sh.fillShort(most)
 	sh.fill(&b.first, most)

@@ -140,7 +140,7 @@ func (s *Scheduler) hasRoom(h *host, b *batch) bool {
 		return false
 	case h.Elastic:
 		return true
-	case h.exclusive > 0, h.draining && b.host == "":
+	case !b.urgent && h.processors.crowded(s.now), h.exclusive > 0, h.draining && b.host == "":
 		return false
 	case h.running > 0 && (b.lane.Exclusive || h.memory+b.lane.Memory > h.facts.Memory && b.lane.Memory > 0):
 		return false

@@ -26,7 +26,8 @@ const (
 
 type host struct {
 	HostSpec
-	facts health.Facts
+	facts      health.Facts
+	processors *processors
 	// dialled says that it is being connected to, and seen that it has answered in this run.
 	dialled, seen, up bool
 	fault             *artifacts.Fault
@@ -83,6 +84,7 @@ func (s *Scheduler) addHost(spec HostSpec) {
 		HostSpec: spec, trees: map[Tree]*tree{}, runners: map[Tree]string{}, spoiled: map[int]bool{}, expected: map[string]time.Time{},
 		admission: health.Admission{MaxLoad: spec.MaxLoad, Reference: spec.Record.LatencyMillis},
 	}
+	h.processors = s.processorsOf(h)
 	s.hosts = append(s.hosts, h)
 	s.byName[spec.Name] = h
 	if health.Open(h.Record.Breaker, s.now) {
@@ -165,6 +167,9 @@ func (s *Scheduler) Up(name string, facts health.Facts, now time.Time) {
 		s.note(h, "connected again")
 	}
 	h.facts, h.seen, h.up, h.fault = facts, true, true, nil
+	h.processors.running -= h.running
+	h.processors = s.processorsOf(h)
+	h.processors.running += h.running
 	record := h.Record
 	record.OS, record.Arch = facts.OS, facts.Arch
 	if record.Slots = cmp.Or(h.Slots, facts.Slots()); record.Breaker.Fault != nil && record.Breaker.Fault.Kind == artifacts.FaultUnreachable {

@@ -91,6 +91,7 @@ func (s *Scheduler) launch(h *host, b *batch) {
 	a := s.newAttempt(b, paths(items))
 	a.Host, a.Slot, a.Env, a.Quiet, a.Started = h.Name, h.freeSlot(b.request.tree()), h.env(), b.lane.Exclusive, s.now
 	r := s.track(h, a, *b, items)
+	h.processors.book(s.config.Suites[a.Suite].StartSeconds, s.now)
 	if b.host != "" {
 		delete(h.expected, b.parent)
 	}
@@ -163,6 +164,7 @@ func (s *Scheduler) track(h *host, a artifacts.Attempt, b batch, items []item) *
 
 func (h *host) occupy(r *run, sign int) {
 	h.running += sign
+	h.processors.running += sign
 	h.memory += int64(sign) * r.batch.lane.Memory
 	if r.batch.lane.Exclusive {
 		h.exclusive += sign

@@ -107,6 +107,7 @@ type Scheduler struct {
 	byName map[string]*host
 	// machineSlots adds up the slots of the hosts that are one machine.
 	machineSlots map[string]int
+	processors   map[string]*processors
 	requests     map[string]*request
 	// firstCommit is the first that was asked for in each suite. Every host sets it up at once.
 	firstCommit map[string]string
@@ -140,7 +141,7 @@ func New(config Config, now time.Time) *Scheduler {
 		requests: map[string]*request{}, firstCommit: map[string]string{}, runs: map[string]*run{}, busy: map[machineFile]*run{},
 		hungry: map[artifacts.FileID]bool{}, overdue: map[artifacts.FileID]bool{}, learned: map[string]*mean{},
 	}
-	s.starts = map[string]float64{}
+	s.starts, s.processors = map[string]float64{}, map[string]*processors{}
 	for name, suite := range config.Suites {
 		s.starts[name] = suite.StartSeconds
 	}
@@ -192,7 +193,7 @@ func (s *Scheduler) Next(now time.Time) Effects {
 	return out
 }
 
-// Tick does what only the passing of time calls for. Call it a few times a second, before Next.
+// Tick does what only the passing of time calls for. Call it before Next.
 func (s *Scheduler) Tick(now time.Time) {
 	s.now = now
 	s.watchHosts()

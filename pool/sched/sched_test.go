@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"shardgate/artifacts"
 	"shardgate/pool/health"
@@ -22,6 +23,7 @@ func TestEveryFileGetsItsTrueResultOnce(t *testing.T) {
 			w.config.Hosts[0].Tags, w.config.Eager = []string{"gpu"}, rng.IntN(4) == 0
 			files := w.addFiles(rng, 1+rng.IntN(80))
 			cold := rng.IntN(3) == 0
+			w.cores = rng.IntN(4)
 			for _, path := range files {
 				w.edit(path, func(f *truth) {
 					if cold {
@@ -206,6 +208,32 @@ func TestAStuckFileIsSuspectedAndItsFollowersMove(t *testing.T) {
 	last := w.attempts[len(w.attempts)-1]
 	if len(w.suspects) != 1 || w.suspects[0].Path != files[0] || !w.suspects[0].Overdue || len(last.Results) != 1 || last.Ending != artifacts.EndYielded {
 		t.Errorf("suspects %+v, last %+v", w.suspects, last)
+	}
+}
+
+func TestRunnersStartInTurnOnlyOnFewerCoresThanSlots(t *testing.T) {
+	for cores, wantAtOnce := range map[int]int{2: 2, 24: 24} {
+		w := newWorld(t, 12, 2)
+		w.cores = cores
+		w.start()
+		w.s.Submit(artifacts.Request{Key: "none", Purpose: artifacts.PurposeSweep, Suite: "s", Commit: "cut"}, w.now)
+		w.open++
+		w.after(1, func() {
+			w.open--
+			w.sweep(w.addFiles(seeded(1), 2000))
+		})
+		w.play()
+		var atOnce, early int
+		for _, a := range w.attempts {
+			if since := a.Started.Sub(w.began); since < 5*time.Second {
+				if early++; since == time.Second {
+					atOnce++
+				}
+			}
+		}
+		if atOnce != wantAtOnce || early != 24 {
+			t.Errorf("on %d cores, %d shards started at once and %d in the first round; want %d and 24", cores, atOnce, early, wantAtOnce)
+		}
 	}
 }
 

@@ -96,7 +96,7 @@ func (s *Scheduler) isOverdue(r *run) bool {
 	it, timeout := r.items[r.current], r.batch.lane.Timeout.Seconds()
 	limit := timeout * 0.4
 	if it.known {
-		limit = max(timeout/10, min(3*it.seconds, it.seconds+timeout/4)+2)
+		limit = max(timeout/10, min(3*it.seconds, it.seconds+timeout/4)+1.5)
 	}
 	return s.now.Sub(r.since).Seconds() > limit
 }

@@ -59,6 +59,8 @@ type world struct {
 	order  int
 
 	files map[string]truth
+	// cores is how many all the hosts share, or 0 if they do not say.
+	cores int
 	// Hosts that never answer, whose setup fails, or that lack the runner.
 	dead, noSetup, noRunner map[string]bool
 	down                    map[string]bool
@@ -148,7 +150,7 @@ func (w *world) play() float64 {
 
 func (w *world) up(name string) {
 	w.down[name] = false
-	w.s.Up(name, health.Facts{OS: "linux", Arch: "amd64", Memory: 16 << 30, Machine: name}, w.now)
+	w.s.Up(name, health.Facts{OS: "linux", Arch: "amd64", Memory: 16 << 30, Machine: name, Cores: w.cores, Processors: "shared"}, w.now)
 }
 
 func (w *world) lose(name string) {

@@ -246,7 +246,7 @@ var goArch = map[string]string{"x86_64": "amd64", "aarch64": "arm64", "i686": "3
 func parseFacts(line string) health.Facts {
 	var facts health.Facts
 	// What is missing stays zero, and is then not relied on.
-	_, _ = fmt.Sscan(artifacts.PlainLine(line), &facts.OS, &facts.Arch, &facts.Cores, &facts.Memory, &facts.FreeDisk, &facts.Machine)
+	_, _ = fmt.Sscan(artifacts.PlainLine(line), &facts.OS, &facts.Arch, &facts.Cores, &facts.Memory, &facts.FreeDisk, &facts.Machine, &facts.Processors)
 	facts.OS = strings.ToLower(facts.OS)
 	if arch, ok := goArch[facts.Arch]; ok {
 		facts.Arch = arch

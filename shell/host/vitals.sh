@@ -1,19 +1,22 @@
 # shellcheck shell=bash disable=SC2154
 # What a host is, and how it is doing.
 
-# meminfo FIELD: in KiB.
-meminfo() {
+# proc_field FILE FIELD: its first word.
+proc_field() {
   local name
   while read -r name REPLY _; do
-    [[ $name != "$1:" ]] || return 0
-  done </proc/meminfo
+    [[ $name != "$2:" ]] || return 0
+  done <"/proc/$1"
 }
 
 report_facts() {
-  local cores memory limit
+  local cores memory limit processors=$HOSTNAME
   if [[ -d /proc/self ]]; then
     cores=$(nproc)
-    meminfo MemTotal && memory=$REPLY
+    # Containers have names of their own, but may have the same cores of the same kernel.
+    first_line /proc/sys/kernel/random/boot_id && processors=$REPLY
+    proc_field self/status Cpus_allowed_list && processors=$processors/$REPLY
+    proc_field meminfo MemTotal && memory=$REPLY
     for limit in /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes; do
       first_line "$limit" && [[ $REPLY != max ]] && ((REPLY / 1024 < memory)) && memory=$((REPLY / 1024))
     done
@@ -21,7 +24,7 @@ report_facts() {
     cores=$(sysctl -n hw.ncpu) memory=$(($(sysctl -n hw.memsize) / 1024))
   fi
   free_kib "$root" || REPLY=-1
-  say "facts $(uname -sm) $cores $memory $REPLY $HOSTNAME"
+  say "facts $(uname -sm) $cores $memory $REPLY $HOSTNAME $processors"
 }
 
 count_process() {
@@ -52,7 +55,7 @@ report_vitals() {
 
   if [[ -d /proc/self ]]; then
     read -r load _ _ running _ </proc/loadavg
-    meminfo MemAvailable && free=$REPLY
+    proc_field meminfo MemAvailable && free=$REPLY
   else
     read -r _ load _ < <(sysctl -n vm.loadavg)
     # shellcheck disable=SC2009
