@@ -35,7 +35,8 @@ attempt() {
 
 start_runner() {
   export SHARDGATE_ASSETS=${bin%/*}/assets SHARDGATE_COMMAND=$SG_COMMAND SHARDGATE_FILES=$job/files SHARDGATE_OUT=$job/out \
-    SHARDGATE_PROGRESS=$job/progress SHARDGATE_YIELD=$job/yield SHARDGATE_CACHE=$tree/cache
+    SHARDGATE_PROGRESS=$job/progress SHARDGATE_YIELD=$job/yield SHARDGATE_CACHE=$tree/cache SHARDGATE_STORE=$project/store
+  [[ -d $SHARDGATE_STORE ]] || mkdir -p "$SHARDGATE_STORE"
   [[ -z $SG_PART ]] || export SHARDGATE_PART=$SG_PART
   [[ $SG_PRIVATE_HOME != true ]] || move_home
   in_suite "$copy" . "$SHARDGATE_ASSETS/$SG_RUNNER.sh" "$1"
@@ -139,7 +140,8 @@ memory_kills() {
   for file in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control /proc/vmstat; do
     # The root of cgroup v1 counts only its own processes.
     [[ -r $file && ! -e ${file%/*}/release_agent ]] || continue
-    REPLY=$(grep '^oom_kill ' "$file") && REPLY=${REPLY#* } && return
+    read -r -d '' REPLY <"$file"
+    [[ $REPLY =~ oom_kill\ ([0-9]+) ]] && REPLY=${BASH_REMATCH[1]} && return
   done
   return 1
 }

@@ -50,6 +50,7 @@ compact_project() {
   for name in "$1"/lfs/*; do
     [[ ! -f $name ]] || grep -qs "^${name##*/} " "$1"/manifests/*/lfs || rm -f "$name"
   done
+  find "$1/store" -type f -mtime +14 -exec rm -f {} + 2>/dev/null
   find "$1/objects.git/objects" -type f -name 'tmp_*' -mtime +0 -exec rm -f {} + 2>/dev/null
   ((${#packs[@]} < 50)) || our_git -C "$1/objects.git" repack -qadk
 }

@@ -26,8 +26,9 @@ fix_environment() {
   done
   shopt -u nocasematch
 
-  export PATH CI=true TZ=UTC LANG=C.UTF-8
-  [[ $OSTYPE != darwin* ]] || LANG=en_US.UTF-8
+  # Our own scripts and their tools are quicker without a locale, but a Mac's tar needs one.
+  export PATH CI=true TZ=UTC LANG=C SG_LANG=C.UTF-8
+  [[ $OSTYPE != darwin* ]] || LANG=en_US.UTF-8 SG_LANG=en_US.UTF-8
   SG_PAGE_KIB=$(getconf PAGESIZE 2>/dev/null)
   export SG_PAGE_KIB=$((${SG_PAGE_KIB:-4096} / 1024))
 }

@@ -84,7 +84,7 @@ bound_log() {
 # in_suite TREE COMMAND...: the suite's folder and environment. Call it in a subshell.
 in_suite() {
   cd "$1/$SG_DIR" || exit
-  export SHARDGATE_TREE=$1 SHARDGATE_SLOT=${seat:-0} TMPDIR=$scratch
+  export SHARDGATE_TREE=$1 SHARDGATE_SLOT=${seat:-0} TMPDIR=$scratch LANG=$SG_LANG
   [[ -z ${slot_dir-} ]] || export SHARDGATE_SLOT_DIR=$slot_dir
   eval "$SG_ENV"
   unset "${!SG_@}"

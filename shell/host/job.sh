@@ -39,13 +39,14 @@ pack_outbox() {
   set -- ${sizes%%$'\n'*} && local log_size=$1 && set -- ${sizes##*$'\n'}
   ((log_size <= 2 * SG_LOG_END)) || bound_log $((2 * SG_LOG_END))
   if (($1 - log_size > SG_REPORTS)); then ending=oversize; else parts+=(${reports[@]+"${reports[@]}"}); fi
-  COPYFILE_DISABLE=1 tar -cf outbox "${parts[@]}" && size=$(wc -c <outbox)
+  COPYFILE_DISABLE=1 tar -cf outbox "${parts[@]}" && size=$(exec wc -c <outbox)
 }
 
 # A test that fails for want of space says nothing of the commit. It may since have removed what it wrote.
 failed_for_space() {
   local least=$full_below
-  [[ $ending:$status != exited:0 ]] || grep -qs ^fail "$job/progress" || return
+  read -r -d '' REPLY <"$job/progress"
+  [[ $ending:$status != exited:0 || $'\n'$REPLY == *$'\n'fail* ]] || return
   ! grep -qsiF 'no space left on device' "$job/log" "$job"/out/* || least=$((1 << 20))
   disk_full "$least" "$root" "$SG_TMP"
 }

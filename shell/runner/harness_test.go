@@ -35,6 +35,7 @@ func (m mapTree) Read(path string) ([]byte, error) {
 type project struct {
 	t      testing.TB
 	root   string
+	store  string
 	tree   mapTree
 	suite  shell.Suite
 	runner Runner
@@ -51,7 +52,7 @@ func newProject(t testing.TB, suite shell.Suite, tree mapTree) *project {
 	suite.Timeout = cmp.Or(suite.Timeout, 3*time.Minute)
 	adapter, err := New(suite)
 	must(t, err)
-	p := &project{t: t, root: t.TempDir(), tree: tree, suite: suite, runner: adapter}
+	p := &project{t: t, root: t.TempDir(), store: t.TempDir(), tree: tree, suite: suite, runner: adapter}
 	for name, content := range tree {
 		file := filepath.Join(p.root, name)
 		must(t, os.MkdirAll(filepath.Dir(file), 0o755))
@@ -143,7 +144,7 @@ func (p *project) script(verb string, files []string) Output {
 	})
 	cmd.Env = append(inherited, "CI=true", "TZ=UTC", "TMPDIR="+at("tmp"),
 		"SHARDGATE_ASSETS="+at("assets"), "SHARDGATE_COMMAND="+p.runner.Command(), "SHARDGATE_FILES="+at("files"),
-		"SHARDGATE_OUT="+at("out"), "SHARDGATE_PROGRESS="+at("progress"), "SHARDGATE_YIELD="+at("yield"))
+		"SHARDGATE_OUT="+at("out"), "SHARDGATE_STORE="+p.store, "SHARDGATE_PROGRESS="+at("progress"), "SHARDGATE_YIELD="+at("yield"))
 	cmd.Env = append(cmd.Env, p.env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}

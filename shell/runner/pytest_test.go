@@ -203,3 +203,31 @@ def test_t():
 	p.env = append(p.env, "PYTHONPATH="+filepath.Join(other, "lib"))
 	p.expect("test_a.py[test_t=passed]", "test_a.py")
 }
+
+func TestPytestSharesBytecodeOnlyWhereItIsTheSame(t *testing.T) {
+	t.Parallel()
+	const knowsItsPlace = "def test_t(): assert test_t.__code__.co_filename == __file__\n"
+	const warns = "def test_t(): assert (False, 'a tuple is always true')\n"
+	const patches = "import ast\nfrom _pytest.assertion import rewrite\nrewrite.AssertionRewriter.visit_Assert = lambda self, node: ast.parse('pass').body\n"
+	const fails = "def test_t(): assert False\n"
+	store := t.TempDir()
+	commit := func(tree mapTree) *project {
+		p := pytestProject(t, shell.Suite{}, tree)
+		p.store, p.env = store, append(p.env, "PYTHONDONTWRITEBYTECODE=")
+		return p
+	}
+	commit(mapTree{"test_a.py": knowsItsPlace, "test_w.py": warns}).expect("test_a.py[test_t=passed] test_w.py[test_t=passed]", "test_a.py", "test_w.py")
+	commit(mapTree{"conftest.py": patches, "test_f.py": fails}).expect("test_f.py[test_t=passed]", "test_f.py")
+	kept, err := filepath.Glob(store + "/*")
+	if must(t, err); len(kept) != 2 {
+		t.Fatalf("kept %q, want test_a.py and conftest.py", kept)
+	}
+
+	next := commit(mapTree{"test_moved.py": knowsItsPlace, "test_w.py": warns, "test_f.py": fails, "pytest.ini": "[pytest]\nfilterwarnings = error\n"})
+	const want = "test_moved.py[test_t=passed] test_f.py[test_t=failed] test_w.py[]!load-error"
+	next.expect(want, "test_moved.py", "test_f.py", "test_w.py")
+	for _, file := range kept {
+		must(t, os.Truncate(file, 10))
+	}
+	next.expect(want, "test_moved.py", "test_f.py", "test_w.py")
+}

@@ -6,6 +6,7 @@
 //
 //	SHARDGATE_ASSETS    the folder that holds Assets
 //	SHARDGATE_CACHE     a path for a cache that lasts as long as the tree holds this commit
+//	SHARDGATE_STORE     a folder that all the project's commits share, for files named by their content
 //	SHARDGATE_COMMAND   Runner.Command, to be started by eval with our arguments after it
 //	SHARDGATE_FILES     a file of paths to run, one a line, relative to the suite's folder
 //	SHARDGATE_OUT       an empty folder; the regular files in it come back as Output.Reports

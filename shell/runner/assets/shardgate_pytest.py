@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from shardgate_bytecode import Store
 
 ROOT = os.environ["SHARDGATE_PYTEST_ROOT"]
 MAX_MESSAGE = 4000
@@ -129,6 +130,7 @@ class Reporter:
 
 
 report = Reporter()
+bytecode = Store(os.environ["SHARDGATE_STORE"])
 
 
 def is_file(collector: pytest.Collector) -> bool:
@@ -285,6 +287,7 @@ class Runner:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.collecting = False
+        bytecode.close()
         turns: dict[str, list[pytest.Item]] = {path: [] for path in self.files}
         for item in session.items:
             turns.get(str(item.path), []).append(item)
