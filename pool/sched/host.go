@@ -21,7 +21,6 @@ const (
 	longHold       = 10 * time.Second
 	// GuessedSlots stands in for a host that has never answered.
 	GuessedSlots = 4
-	setupTries   = 2
 )
 
 type host struct {
@@ -64,19 +63,6 @@ type host struct {
 	// draining says that work which needs the host to itself is waiting for it.
 	draining bool
 }
-
-type tree struct {
-	preparing, ready bool
-	// proven says that a runner has reached a test in it.
-	proven   bool
-	failures int
-	silences int
-	fault    *artifacts.Fault
-	// copies are the slots that have a copy of it.
-	copies []int
-}
-
-func (t *tree) broken() bool { return t != nil && t.failures >= setupTries }
 
 func (s *Scheduler) addHost(spec HostSpec) {
 	spec.Record.Breaker = health.Carry(spec.Record.Breaker, spec.Setting)
@@ -149,13 +135,6 @@ func (h *host) meets(needs string) bool {
 
 var needAliases = map[string]string{"macos": "darwin", "x86_64": "amd64", "x64": "amd64", "aarch64": "arm64"}
 
-func (h *host) tree(key Tree) *tree {
-	if h.trees[key] == nil {
-		h.trees[key] = &tree{}
-	}
-	return h.trees[key]
-}
-
 // Up says that a host is connected.
 func (s *Scheduler) Up(name string, facts health.Facts, now time.Time) {
 	s.now = now
@@ -215,67 +194,6 @@ func (s *Scheduler) trip(h *host, fault *artifacts.Fault) {
 	record := h.Record
 	record.Breaker = health.Trip(record.Breaker, fault, h.Setting, s.now)
 	s.remember(h, record)
-}
-
-// prove records a real result, which closes the breaker, and shows up the hosts that cannot do the same.
-func (s *Scheduler) prove(h *host, key Tree) {
-	record := h.Record
-	record.Breaker = artifacts.Breaker{}
-	if t := h.tree(key); !t.proven {
-		t.proven = true
-		s.remember(h, record)
-		for _, other := range s.hosts {
-			s.blame(other, key)
-		}
-	} else if !health.Open(h.Record.Breaker, s.now) {
-		s.remember(h, record)
-	}
-}
-
-// blame takes a tree out of use on a host where it fails, if it works on another.
-func (s *Scheduler) blame(h *host, key Tree) {
-	t := h.trees[key]
-	if t == nil || t.proven || t.fault == nil || (!t.broken() && t.silences < setupTries) {
-		return
-	}
-	if h.Record.Breaker.Fault != t.fault && s.provenAnywhere(key) {
-		t.failures = setupTries
-		s.warn(h, "%s cannot run the suite %s, which other hosts can: %v", h.Name, key.Suite, t.fault)
-		s.trip(h, t.fault)
-	}
-}
-
-// Prepared says that a tree is ready on a host, or why it is not.
-func (s *Scheduler) Prepared(name string, key Tree, fault *artifacts.Fault, now time.Time) {
-	s.now = now
-	h := s.byName[name]
-	t := h.tree(key)
-	if t.preparing, t.ready = false, fault == nil; fault != nil {
-		s.treeFailed(h, key, fault)
-	}
-}
-
-func (s *Scheduler) treeFailed(h *host, key Tree, fault *artifacts.Fault) {
-	switch fault.Kind {
-	case artifacts.FaultBusy, artifacts.FaultLink:
-		h.busyUntil = s.now.Add(time.Second)
-		return
-	case artifacts.FaultDiskFull, artifacts.FaultHost:
-		if !health.Open(h.Record.Breaker, s.now) {
-			s.warn(h, "%v", fault)
-		}
-		s.trip(h, fault)
-	}
-	t := h.tree(key)
-	t.failures, t.fault = t.failures+1, fault
-	s.blame(h, key)
-}
-
-func (s *Scheduler) prepare(h *host, key Tree) {
-	if t := h.tree(key); h.up && !t.ready && !t.preparing && !t.broken() && !s.now.Before(h.busyUntil) {
-		t.preparing = true
-		s.out.Prepare = append(s.out.Prepare, Preparation{Host: h.Name, Tree: key})
-	}
 }
 
 // Vitals takes in a sample of how a host is doing.

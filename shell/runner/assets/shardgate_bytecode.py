@@ -42,7 +42,7 @@ class Store:
         kept = os.path.join(self.folder, source_hash(self.compiler + option + path.read_bytes()).hex())
         with contextlib.suppress(OSError, EOFError, ValueError, TypeError), open(kept, "rb") as file:
             code = marshal.loads(file.read())
-            _imp._fix_co_filename(code, str(path))
+            _imp._fix_co_filename(code, str(path))  # type: ignore[attr-defined]  # As importlib does.
             return path.stat(), code
 
         with warnings.catch_warnings(record=True) as warned:

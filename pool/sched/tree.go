@@ -1,0 +1,132 @@
+package sched
+
+import (
+	"slices"
+	"time"
+
+	"shardgate/artifacts"
+	"shardgate/pool/health"
+)
+
+const setupTries = 2
+
+type tree struct {
+	preparing, ready bool
+	// proven says that a runner has reached a test in it.
+	proven   bool
+	failures int
+	silences int
+	fault    *artifacts.Fault
+	// copies are the slots that have a copy of it.
+	copies []int
+}
+
+func (t *tree) broken() bool { return t != nil && t.failures >= setupTries }
+
+func (h *host) tree(key Tree) *tree {
+	if h.trees[key] == nil {
+		h.trees[key] = &tree{}
+	}
+	return h.trees[key]
+}
+
+// prove records a real result, which closes the breaker, and shows up the hosts that cannot do the same.
+func (s *Scheduler) prove(h *host, key Tree) {
+	record := h.Record
+	record.Breaker = artifacts.Breaker{}
+	if t := h.tree(key); !t.proven {
+		t.proven = true
+		s.remember(h, record)
+		for _, other := range s.hosts {
+			s.blame(other, key)
+		}
+	} else if !health.Open(h.Record.Breaker, s.now) {
+		s.remember(h, record)
+	}
+}
+
+// blame takes a tree out of use on a host where it fails, if it works on another.
+func (s *Scheduler) blame(h *host, key Tree) {
+	t := h.trees[key]
+	if t == nil || t.proven || t.fault == nil || (!t.broken() && t.silences < setupTries) {
+		return
+	}
+	if h.Record.Breaker.Fault != t.fault && s.provenAnywhere(key) {
+		t.failures = setupTries
+		s.warn(h, "%s cannot run the suite %s, which other hosts can: %v", h.Name, key.Suite, t.fault)
+		s.trip(h, t.fault)
+	}
+}
+
+// Prepared says that a tree is ready on a host, or why it is not.
+func (s *Scheduler) Prepared(name string, key Tree, fault *artifacts.Fault, now time.Time) {
+	s.now = now
+	h := s.byName[name]
+	t := h.tree(key)
+	if t.preparing, t.ready = false, fault == nil; fault != nil {
+		s.treeFailed(h, key, fault)
+	}
+}
+
+func (s *Scheduler) treeFailed(h *host, key Tree, fault *artifacts.Fault) {
+	switch fault.Kind {
+	case artifacts.FaultBusy, artifacts.FaultLink:
+		h.busyUntil = s.now.Add(time.Second)
+		return
+	case artifacts.FaultDiskFull, artifacts.FaultHost:
+		if !health.Open(h.Record.Breaker, s.now) {
+			s.warn(h, "%v", fault)
+		}
+		s.trip(h, fault)
+	}
+	t := h.tree(key)
+	t.failures, t.fault = t.failures+1, fault
+	s.blame(h, key)
+}
+
+func (s *Scheduler) prepare(h *host, key Tree) {
+	if t := h.tree(key); h.up && !t.ready && !t.preparing && !t.broken() && !s.now.Before(h.busyUntil) {
+		t.preparing = true
+		s.out.Prepare = append(s.out.Prepare, Preparation{Host: h.Name, Tree: key})
+	}
+}
+
+func (s *Scheduler) provenAnywhere(key Tree) bool {
+	return slices.ContainsFunc(s.hosts, func(h *host) bool { return h.trees[key] != nil && h.trees[key].proven })
+}
+
+// prepareFirstCommit sets a host up while the listing runs.
+func (s *Scheduler) prepareFirstCommit(h *host) {
+	for _, suite := range s.suiteOrder[h.suitesBegun:] {
+		s.prepare(h, Tree{suite, s.firstCommit[suite]})
+	}
+	h.suitesBegun = len(s.suiteOrder)
+}
+
+// prepareFor sets a batch's tree up: everywhere for a sweep, else on one host with room.
+func (s *Scheduler) prepareFor(b *batch, hosts []*host) {
+	key := b.request.tree()
+	if !b.whole || b.part != nil {
+		for _, h := range hosts {
+			if h.running < h.size() {
+				s.prepare(h, key)
+			}
+		}
+		return
+	}
+	var best *host
+	anywhere := false
+	for _, h := range hosts {
+		t := h.tree(key)
+		if t.preparing {
+			return
+		}
+		anywhere = anywhere || t.ready
+		if !t.ready && (best == nil || emptier(h, best)) {
+			best = h
+		}
+	}
+	if best != nil && (!anywhere || s.hasRoom(best, b)) {
+		s.prepare(best, key)
+	}
+}
