@@ -6,111 +6,14 @@ import (
 	"math/bits"
 	"slices"
 	"sort"
-	"time"
-
-	"shardgate/pool/health"
 )
 
 // mostFiles keeps a runner's arguments, memory and report within bounds.
 const mostFiles = 1000
 
-// stagger is the range over which the first shards' lengths are spread, as a part of the fair share.
-const stagger = 0.3
-
 // gapFillers is how many of the shortest files may fill a gap. Taking one from further up the list
 // would cost time in proportion to the suite.
 const gapFillers = 512
-
-// outlook sums up the running attempts, so that cutting a shard need not visit them.
-type outlook struct {
-	// ends adds up when each is expected to end, in seconds since the scheduler began.
-	ends  float64
-	count int
-	last  time.Time
-}
-
-func (s *Scheduler) expect(r *run, end time.Time) {
-	if !r.expectedEnd.IsZero() {
-		s.outlook.ends -= r.expectedEnd.Sub(s.began).Seconds()
-		s.outlook.count--
-	}
-	if r.expectedEnd = end; !end.IsZero() {
-		s.outlook.ends += end.Sub(s.began).Seconds()
-		s.outlook.count++
-		if end.After(s.outlook.last) {
-			s.outlook.last = end
-		}
-	}
-}
-
-// expectedSlots counts the slots that will probably work on files with some needs.
-func (s *Scheduler) expectedSlots(needs string) float64 {
-	var willing, reluctant int
-	for _, h := range s.hosts {
-		switch {
-		case h.fault != nil, h.seen && !h.meets(needs):
-		case h.benched != "" || h.hold.Why != "" || health.Open(h.Record.Breaker, s.now):
-			reluctant += h.capacity(false)
-		default:
-			willing += h.size()
-		}
-	}
-	if willing > 0 {
-		return float64(willing)
-	}
-	return float64(max(1, reluctant))
-}
-
-// fairShare is how long each slot would work if all that is left were spread evenly.
-func (s *Scheduler) fairShare() float64 {
-	running := max(0, s.outlook.ends-float64(s.outlook.count)*s.now.Sub(s.began).Seconds())
-	return (running + s.queuedWork()) / s.expectedSlots("")
-}
-
-func (s *Scheduler) queuedWork() (work float64) {
-	for _, b := range s.queue {
-		work += b.seconds
-		if b.whole {
-			work += s.starts[b.request.Suite]
-		}
-	}
-	return work
-}
-
-// budget is how many seconds of files the next shard gets. Every shard pays for a runner's start,
-// so few and large is best, but what is held back evens out the errors of the estimates. The less
-// they can be trusted, or mended by taking files back, the more is held back.
-func (s *Scheduler) budget(b *batch) float64 {
-	suite, start := s.config.Suites[b.request.Suite], s.starts[b.request.Suite]
-	share := s.fairShare()
-	if b.lane.Needs != "" {
-		share = max(share, b.seconds/s.expectedSlots(b.lane.Needs))
-	}
-	if b.host != "" {
-		return b.seconds
-	}
-	trusted := b.guessed*4 <= b.len()
-	part := 0.85
-	switch {
-	case !trusted && !suite.Yields:
-		part = 0.34
-	case !trusted, !suite.Yields:
-		part = 0.6
-	}
-	// A start that costs nothing makes small shards free.
-	if start*100 < share {
-		part = min(part, 0.6)
-	}
-	if (1-part)*share > 2*start {
-		// Shards that end one by one start their successors one by one, and let rechecks in sooner.
-		share *= part + stagger*(math.Mod(float64(s.shards)*math.Phi, 1)-0.7)
-	}
-	if trusted {
-		// No run ends before its longest file, so a shard may as well last that long.
-		share = max(share, part*s.longest(b))
-	}
-	return min(max(share, 2*start), max(60, 200*start))
-}
 
 // setShortFilesApart lets every shard begin with some of them. Most files are short, so most
 // failures and hangs are then found early, while their rechecks can still overlap the sweep.
@@ -120,7 +23,7 @@ func (s *Scheduler) setShortFilesApart(b *batch) {
 	}
 	// What is held back for the end must be fine enough to even the slots out.
 	limit := max(min(s.fairShare(), 60)/24, 2*s.starts[b.request.Suite])
-	at := sort.Search(len(b.rest), func(i int) bool { return b.rest[i].seconds <= limit })
+	at := longestWithin(b.rest, limit)
 	short := b.rest[at:]
 	b.rest = b.rest[:at:at]
 	// Counting with the bits reversed visits the list evenly at every scale.
@@ -150,10 +53,15 @@ func (sh *shard) take(list *[]item, at int) {
 	sh.from.count(it, -1)
 }
 
+// longestWithin finds the first file that takes at most some seconds, in a list with the longest first.
+func longestWithin(list []item, seconds float64) int {
+	return sort.Search(len(list), func(i int) bool { return list[i].seconds <= seconds })
+}
+
 // fill takes the longest files that fit, until the shard has limit files.
 func (sh *shard) fill(list *[]item, limit int) {
 	for len(*list) > 0 && len(sh.items) < limit {
-		fits := sort.Search(len(*list), func(i int) bool { return (*list)[i].seconds <= sh.left })
+		fits := longestWithin(*list, sh.left)
 		switch {
 		case len(sh.items) == 0:
 			fits = 0
@@ -173,6 +81,32 @@ func (sh *shard) fillShort(limit int) {
 	for short := &sh.from.short; len(*short) > 0 && len(sh.items) < limit && (len(sh.items) == 0 || (*short)[0].seconds <= 2*sh.left); {
 		sh.take(short, 0)
 	}
+}
+
+// trade swaps one file for the one in a short list that leaves the least gap. The quick files have
+// gone early, so nothing else can even out the last shards.
+func (sh *shard) trade(list *[]item) {
+	least, give, get := math.Abs(sh.left), -1, -1
+	for i, it := range sh.items {
+		if i == 0 || it.first || len(*list) > gapFillers {
+			continue
+		}
+		room := sh.left + it.seconds
+		fits := longestWithin(*list, room)
+		for at := max(0, fits-1); at <= min(fits, len(*list)-1); at++ {
+			if gap := math.Abs(room - (*list)[at].seconds); gap < least {
+				least, give, get = gap, i, at
+			}
+		}
+	}
+	if give < 0 {
+		return
+	}
+	given := sh.items[give]
+	sh.items, sh.left = slices.Delete(sh.items, give, give+1), sh.left+given.seconds
+	sh.from.count(given, 1)
+	sh.take(list, get)
+	*list = slices.Insert(*list, longestWithin(*list, given.seconds), given)
 }
 
 // cut takes the next shard's files out of a batch: its part of the likely failures, the longest
@@ -203,6 +137,7 @@ func (s *Scheduler) cut(b *batch) []item {
 	sh.fill(&b.rest, most)
 	sh.fillShort(most)
 	sh.fill(&b.first, most)
+	sh.trade(&b.rest)
 	// A remainder that is quicker than a runner's start is not worth a shard.
 	if b.seconds < s.starts[b.request.Suite] && len(sh.items)+b.len() <= most {
 		sh.items = append(sh.items, b.items()...)
