@@ -5,7 +5,9 @@ package config
 import (
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 
 	"shardgate/pool"
 	"shardgate/remote/sshlink"
@@ -15,6 +17,23 @@ import (
 
 // FileName is the config that is looked for at the repository's root.
 const FileName = "shardgate.toml"
+
+var nearlyFileName = regexp.MustCompile(`(?i)^\.?shardgate\.toml(\.txt)?$`)
+
+// Mislaid is for a config that is not at path. It is an error if one seems to lie beside that path or
+// in the working folder, since a run without it would test something else.
+func Mislaid(path, workingDir string) error {
+	for _, dir := range []string{filepath.Dir(path), workingDir} {
+		entries, _ := os.ReadDir(dir)
+		for _, entry := range entries {
+			if nearlyFileName.MatchString(entry.Name()) {
+				return fmt.Errorf("%s would not be used, because the config is %s at the repository's root\nhint: move it there, or name it with --config",
+					filepath.Join(dir, entry.Name()), FileName)
+			}
+		}
+	}
+	return nil
+}
 
 // Config is a config file's content, with defaults filled in and paths made absolute.
 type Config struct {

@@ -62,41 +62,60 @@ func meaning(c *Config) []any {
 
 func TestTheExample(t *testing.T) {
 	t.Setenv("HOME", "/home/me")
-	config, err := Load("../../config.example.toml", "")
+	example, err := os.ReadFile("../../config.example.toml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	write(t, dir, "pod.yaml", "kind: Pod")
+	config, err := Load(write(t, dir, FileName, string(example)), "")
 	if err != nil {
 		t.Fatal(err)
 	}
 	same(t, shell.Suite{
 		Name: "api", Runner: "pytest", Command: "uv run pytest -m 'not gpu'", Dir: "backend", Exclude: []string{"backend/tests/manual/**"},
 		Deps:  shell.Deps{Install: "uv sync", Inputs: []string{"uv.lock"}, Paths: []string{".venv"}},
-		Setup: "make generate", SlotSetup: "ci/pg-up", SlotTeardown: "ci/pg-down", Timeout: 10 * time.Minute, SetupTimeout: 30 * time.Minute,
+		Setup: "make generate", SlotSetup: "ci/pg-up", SlotTeardown: "ci/pg-down", Timeout: 10 * time.Minute, SetupTimeout: 45 * time.Minute,
 		Env: map[string]string{"PGDATABASE": "t_${SHARDGATE_SLOT}"}, Secrets: []string{"PACKAGE_TOKEN"},
 	}, config.suites[0].Suite)
 	same(t, pool.Rule{Match: "backend/tests/test_import.py", Alone: true, Timeout: 30 * time.Minute, Memory: 8 << 30}, config.Rules[1])
-	same(t, []verdict.Known{{File: "backend/tests/test_man.py", Test: "test_help", Why: "the image has no man pages",
+	same(t, []verdict.Known{{Suite: "api", File: "backend/tests/test_man.py", Test: "test_help", Why: "the image has no man pages",
 		Until: time.Date(2027, 6, 2, 0, 0, 0, 0, time.UTC)}}, config.Known)
 	same(t, "/home/me/.ssh/config", config.SSH.Config)
 	hosts, _ := config.ChooseHosts(nil)
 	same(t, []Host{
 		{Target: "ci@big.example.com:22", Via: []string{"jump@bastion.example.com"},
 			Host: pool.Host{Name: "big", Address: "jump@bastion.example.com ci@big.example.com:22", Slots: 8, Tags: []string{"gpu"}, MaxLoad: 0.85}},
-		{Target: "mac-mini", Host: pool.Host{Name: "mac-mini", Address: "mac-mini", MaxLoad: 0.5, Path: []string{"/opt/homebrew/bin"}}},
+		{Target: "mac-mini", Host: pool.Host{Name: "mac-mini", Address: "mac-mini", MaxLoad: 0.5, Workdir: "/Volumes/ci/shardgate", Path: []string{"/opt/homebrew/bin"}}},
 		{Target: "ops-box", Host: pool.Host{Name: "cluster", Address: "ops-box", Slots: 24, MaxLoad: 0.85,
-			Kube: &kube.Options{Context: "prod", Namespace: "gate", Image: "example.com/ci:1", CPU: "1", Memory: "6Gi"}}},
+			Kube: &kube.Options{Context: "prod", Namespace: "gate", Image: "example.com/ci:1", CPU: "1", Memory: "6Gi",
+				CPULimit: "2", MemoryLimit: "8Gi", Template: []byte("kind: Pod"), Kubectl: "/opt/bin/kubectl", Kubeconfig: "/etc/gate/kubeconfig"}}},
 	}, hosts)
 	same(t, []string{"regression", "error"}, config.Notify[0].On)
 }
 
-func TestEveryKeyIsInTheManual(t *testing.T) {
+func TestEveryKeyIsInTheManualAndTheExample(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}
+	shown := map[string]bool{}
+	var visit func(name string, at *node)
+	visit = func(name string, at *node) {
+		shown[name] = true
+		for _, item := range at.items {
+			visit(strings.Trim(name+"."+item.key, "."), item)
+		}
+	}
+	visit("", open("../../config.example.toml").root)
 	for table, keys := range schema {
 		for _, key := range keys {
 			name := strings.TrimPrefix(table+"."+key, ".")
 			if !strings.Contains(string(manual), "`"+key+"`") && !strings.Contains(string(manual), header(name)) {
-				t.Errorf("%s is not documented", name)
+				t.Errorf("%s is not in the manual", name)
+			}
+			if !shown[name] {
+				t.Errorf("%s is not in the example", name)
 			}
 		}
 	}
@@ -144,6 +163,11 @@ memory = "6Gi"
 	} {
 		t.Run(name, func(t *testing.T) { same(t, meaning(load(t, clean)), meaning(load(t, text))) })
 	}
+}
+
+func TestAVersionWithoutQuotesKeepsItsZeros(t *testing.T) {
+	config := load(t, "[suite]\nenv = { A = 3.10, B = 3.0, C = 0.5, D = 1e3 }")
+	same(t, map[string]string{"A": "3.10", "B": "3.0", "C": "0.5", "D": "1000"}, config.suites[0].Env)
 }
 
 func TestMistakesAreNamedWithTheirLine(t *testing.T) {
@@ -304,6 +328,19 @@ func TestMistakesThatTheTreeShows(t *testing.T) {
 	fails(t, err, "no test runner was detected")
 	_, _, err = load(t, "").Suites(mixed, []string{"og"})
 	fails(t, err, `there is no suite "og"`)
+}
+
+func TestAnIncludeThatSelectsNothingIsPointedOut(t *testing.T) {
+	for text, want := range map[string]string{
+		"runner='pytest'\ninclude=['tests/*.py', 'tets/*.py']": `:3: include "tets/*.py" matches no file`,
+		"runner='pytest'\ninclude=['tests/', 'tests']":         `:3: include "tests" matches no file`,
+		"runner='go'\ninclude=['.', 'tests', 'a_test.go']":     `:3: include "a_test.go" matches no file`,
+	} {
+		_, told, err := load(t, "[suite]\n"+text).Suites(mixed, nil)
+		if err != nil || len(told) != 1 || !strings.Contains(told[0], want) {
+			t.Errorf("%q gives %q, %v", text, told, err)
+		}
+	}
 }
 
 func TestOnlyTheChosenSuitesNeedTheirSecrets(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 )
 
 // Suites returns the named suites, or with no names all, for a commit's tree. What the config leaves
-// out is detected from the tree, and told in sentences for people.
+// out is detected from the tree. That, and what looks like a mistake, is told in sentences for people.
 func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite, told []string, err error) {
 	var all []suite
 	for _, written := range c.suites {
@@ -39,6 +39,7 @@ func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite,
 		if !s.from.has("runner") {
 			told = append(told, "detected "+describe(s.Suite))
 		}
+		told = append(told, s.idleIncludes(tree.Files())...)
 	}
 	return suites, told, err
 }
@@ -114,6 +115,23 @@ func (s suite) resolve(tree runner.Tree) ([]suite, error) {
 		suites = append(suites, filled)
 	}
 	return suites, err
+}
+
+// idleIncludes warns of patterns that select nothing: a mistyped one leaves tests out, and the others can still pass.
+func (s suite) idleIncludes(files []string) (warnings []string) {
+	for _, pattern := range s.Include {
+		selects := func(name string) bool {
+			if s.Runner == "go" {
+				name = path.Dir(name)
+			}
+			return doublestar.MatchUnvalidated(pattern, name)
+		}
+		if !slices.ContainsFunc(files, selects) {
+			warnings = append(warnings, s.from.place("include").errorf("include %q matches no file of the commit\n"+
+				"hint: a pattern is relative to the repository's root, and one for a folder ends in /", pattern).Error())
+		}
+	}
+	return warnings
 }
 
 func anyInput(files []string, dir string, patterns []string) bool {

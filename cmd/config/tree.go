@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -30,6 +31,11 @@ type node struct {
 	items []*node
 }
 
+var (
+	mayEndStatement = regexp.MustCompile(`(\]|\}|"""|''')\s*(#.*)?\n?$`)
+	fraction        = regexp.MustCompile(`[=\[,]\s*(-?\d+\.\d+)`)
+)
+
 // parse adds a document to a table, as far as it is TOML. The library knows one line for all the
 // [[host]] tables together, so it is given one statement at a time: the fewest lines that it accepts.
 // It returns the line of a statement that it could not read, or 0.
@@ -37,7 +43,7 @@ func (root *node) parse(text string) (stoppedAt int) {
 	current, start, end, first, number := root, 0, 0, 1, 0
 	for line := range strings.Lines(text) {
 		end, number = end+len(line), number+1
-		if number > first && !strings.ContainsAny(line, "]}") && !strings.Contains(line, `"""`) && !strings.Contains(line, "'''") {
+		if number > first && !mayEndStatement.MatchString(line) {
 			continue
 		}
 		var values map[string]any
@@ -56,7 +62,7 @@ func (root *node) parse(text string) (stoppedAt int) {
 		case strings.HasPrefix(statement, "["):
 			current = root.descend(keys[0], first)
 		default:
-			current.fill(values, first)
+			current.fill(values, first, statement)
 		}
 		start, first = end, number+1
 	}
@@ -83,24 +89,28 @@ func (at *node) descend(keys []string, line int) *node {
 	return at
 }
 
-func (at *node) fill(value any, line int) {
+func (at *node) fill(value any, line int, statement string) {
 	switch value := value.(type) {
 	case map[string]any:
 		at.kind = kindTable
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			at.descend([]string{key}, line).fill(value[key], line)
+			at.descend([]string{key}, line).fill(value[key], line, statement)
 		}
 	case []any:
 		at.kind = kindArray
 		for _, item := range value {
 			element := &node{line: line}
-			element.fill(item, line)
+			element.fill(item, line, statement)
 			at.items = append(at.items, element)
 		}
 	case float64:
-		// In a version, such as 3.0, the zero matters.
-		if at.kind, at.text = kindValue, strconv.FormatFloat(value, 'f', -1, 64); strings.Trim(at.text, "-0123456789") == "" {
-			at.text += ".0"
+		at.kind, at.text = kindValue, strconv.FormatFloat(value, 'f', -1, 64)
+		// In a version, such as 3.10, the zero matters.
+		for _, written := range fraction.FindAllStringSubmatch(statement, -1) {
+			if number, _ := strconv.ParseFloat(written[1], 64); number == value {
+				at.text = written[1]
+				break
+			}
 		}
 	case time.Time:
 		layout, local := map[string]string{"date-local": time.DateOnly, "time-local": time.TimeOnly, "datetime-local": "2006-01-02T15:04:05"}[value.Location().String()]

@@ -86,14 +86,15 @@ func (t table) flag(key string) bool {
 	})
 }
 
-func (t table) count(key string) int {
-	return convert(t, key, 0, func(text string) (int, error) {
-		value, err := strconv.Atoi(strings.TrimSuffix(text, ".0"))
-		if err != nil || value < 0 {
-			return 0, errors.New("write a whole number, 0 or more")
-		}
-		return value, nil
-	})
+func (t table) count(key string) int { return convert(t, key, 0, ParseCount) }
+
+// ParseCount reads a whole number that is not negative.
+func ParseCount(text string) (int, error) {
+	value, err := strconv.Atoi(strings.TrimSuffix(text, ".0"))
+	if err != nil || value < 0 {
+		return 0, errors.New("write a whole number, 0 or more")
+	}
+	return value, nil
 }
 
 func (t table) duration(key string, fallback time.Duration) time.Duration {
