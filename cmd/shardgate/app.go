@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 
 	"shardgate/artifacts/ledger"
@@ -67,7 +68,7 @@ func (a *app) findRun(id string) (*ledger.Run, error) {
 
 // expandHome serves where no shell has: in --flag=~/x, a crontab's variables and a systemd unit.
 func expandHome(name string) string {
-	if home, err := os.UserHomeDir(); err == nil && len(name) > 1 && name[:2] == "~/" {
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(name, "~/") {
 		return filepath.Join(home, name[2:])
 	}
 	return name
@@ -95,6 +96,9 @@ func (a *app) config() (*config.Config, error) {
 		return &config.Config{}, err
 	}
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && a.globals.Config == "" {
+		if err := config.Mislaid(path, "."); err != nil {
+			return &config.Config{}, err
+		}
 		path = ""
 	}
 	return config.Load(path, expandHome(a.globals.Pool))
@@ -143,15 +147,15 @@ func (a *app) poolFor(cfg *config.Config, commit string, only selection) (pool.O
 	if err != nil {
 		return options, err
 	}
-	var detected []string
-	options.Suites, detected, err = a.suitesAt(cfg, commit, only.Suite)
-	for _, line := range detected {
+	var told []string
+	options.Suites, told, err = a.suitesAt(cfg, commit, only.Suite)
+	for _, line := range told {
 		a.say(line)
 	}
 	return options, err
 }
 
-func (a *app) suitesAt(cfg *config.Config, commit string, names []string) (suites []shell.Suite, detected []string, err error) {
+func (a *app) suitesAt(cfg *config.Config, commit string, names []string) (suites []shell.Suite, told []string, err error) {
 	repo, err := a.repo()
 	if err != nil {
 		return nil, nil, err

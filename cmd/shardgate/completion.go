@@ -43,13 +43,26 @@ func (c *completionCommand) Run(a *app) error {
 	return err
 }
 
-// cursor is what the words before the last one say.
+// cursor is what some words say, even if they are no whole or valid command line.
 type cursor struct {
 	command    *kong.Node
 	positional int
 	// pending is the flag that waits for its value.
 	pending *kong.Flag
 	values  map[string]string
+}
+
+func cursorAfter(root *kong.Node, words []string) *cursor {
+	at := &cursor{command: root, values: map[string]string{}}
+	for _, flag := range root.Flags {
+		if len(flag.Envs) > 0 {
+			at.values[flag.Name] = os.Getenv(flag.Envs[0])
+		}
+	}
+	for _, word := range words {
+		at.pass(word)
+	}
+	return at
 }
 
 func (c *cursor) flags() []*kong.Flag {
@@ -84,15 +97,7 @@ func (a *app) complete(root *kong.Node, words []string) {
 	if len(words) == 0 {
 		words = []string{""}
 	}
-	at := cursor{command: root, values: map[string]string{}}
-	for _, flag := range root.Flags {
-		if len(flag.Envs) > 0 {
-			at.values[flag.Name] = os.Getenv(flag.Envs[0])
-		}
-	}
-	for _, word := range words[:len(words)-1] {
-		at.pass(word)
-	}
+	at := cursorAfter(root, words[:len(words)-1])
 	word, kept := words[len(words)-1], ""
 	if flag, value, joined := strings.Cut(word, "="); joined && strings.HasPrefix(flag, "--") {
 		at.pass(flag)

@@ -18,7 +18,7 @@ const keepOnHosts = 14 * 24 * time.Hour
 
 type gcCommand struct {
 	OlderThan  duration `placeholder:"TIME" help:"Remove what was last used before this; default: 180d in the ledger, 14d on hosts."`
-	Keep       uint16   `placeholder:"N" help:"Keep at most this many runs; default: 1000."`
+	Keep       count    `default:"${keptRuns}" placeholder:"N" help:"Keep at most this many runs; default: ${default}."`
 	Hosts      []string `xor:"hosts" placeholder:"HOST" complete:"hosts" help:"Visit only these hosts."`
 	LedgerOnly bool     `xor:"hosts" help:"Visit no host."`
 	jsonFlag
@@ -47,7 +47,7 @@ func (c *gcCommand) Run(a *app) error {
 		}
 	}
 	limits := ledger.DefaultLimits
-	limits.Age, limits.Runs = cmp.Or(time.Duration(c.OlderThan), limits.Age), cmp.Or(int(c.Keep), limits.Runs)
+	limits.Age, limits.Runs = cmp.Or(time.Duration(c.OlderThan), limits.Age), int(c.Keep)
 	collected, err := gate.Collect(a.ctx, book, repo, limits)
 	if err != nil {
 		return err

@@ -12,8 +12,8 @@ import (
 )
 
 type historyCommand struct {
-	Runs  uint16 `short:"n" default:"20" placeholder:"N" help:"How many runs to list; default: 20."`
-	Files uint16 `default:"10" placeholder:"N" help:"How many files to list of each kind; default: 10."`
+	Runs  count `short:"n" default:"20" placeholder:"N" help:"How many runs to list; default: ${default}."`
+	Files count `default:"10" placeholder:"N" help:"How many files to list of each kind; default: ${default}."`
 	jsonFlag
 }
 
@@ -32,7 +32,7 @@ func (c *historyCommand) Run(a *app) error {
 		p.files("BREAKS", past.Breaking, func(file gate.FileHistory) string { return strconv.Itoa(file.Breaks) })
 		p.files("FLAKES", past.Flaking, func(file gate.FileHistory) string { return strconv.Itoa(file.Flakes) })
 		p.files("SLOWEST", past.Slowest, func(file gate.FileHistory) string { return board.Span(file.Seconds) })
-		if p.Len() == 0 {
+		if len(book.IDs()) == 0 {
 			p.line("%v", ledger.ErrNoRuns)
 		}
 	})

@@ -17,7 +17,7 @@ type hostsCommand struct {
 }
 
 func (*hostsCommand) Help() string {
-	return `The exit status is 2 if any check fails.
+	return `The exit status is 2 if any check fails. "shardgate hosts check --help" lists the flags.
 
     shardgate hosts
     shardgate hosts --hosts big --json

@@ -8,10 +8,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strconv"
 
 	"github.com/alecthomas/kong"
 
 	"shardgate/artifacts"
+	"shardgate/artifacts/ledger"
 )
 
 type commandLine struct {
@@ -36,10 +38,9 @@ type commandLine struct {
 }
 
 type globals struct {
-	Config      string           `placeholder:"FILE" env:"SHARDGATE_CONFIG" complete:"files" help:"The config; default: shardgate.toml at the repository's root."`
-	Pool        string           `placeholder:"FILE" env:"SHARDGATE_POOL" complete:"files" help:"Take the hosts from this file."`
-	Ledger      string           `placeholder:"DIR" env:"SHARDGATE_LEDGER" complete:"files" help:"Where runs are kept; default: one folder for each repository, under the XDG state folder."`
-	ShowVersion kong.VersionFlag `name:"version" hidden:""`
+	Config string `placeholder:"FILE" env:"SHARDGATE_CONFIG" complete:"files" help:"The config; default: shardgate.toml at the repository's root."`
+	Pool   string `placeholder:"FILE" env:"SHARDGATE_POOL" complete:"files" help:"Take the hosts from this file."`
+	Ledger string `placeholder:"DIR" env:"SHARDGATE_LEDGER" complete:"files" help:"Where runs are kept; default: one folder for each repository, under the XDG state folder."`
 }
 
 const description = `Did this commit break anything that worked in the last release?
@@ -79,7 +80,8 @@ func main() {
 }
 
 func newParser(line *commandLine) *kong.Kong {
-	return kong.Must(line, kong.Name("shardgate"), kong.Description(description), kong.Vars{"version": thisBuild().String()},
+	return kong.Must(line, kong.Name("shardgate"), kong.Description(description),
+		kong.Vars{"keptRuns": strconv.Itoa(ledger.DefaultLimits.Runs)},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true, WrapUpperBound: 100}))
 }
 
@@ -96,13 +98,16 @@ func execute(args []string) exitStatus {
 		args = []string{"--help"}
 	case args[0] == "help":
 		args = slices.Concat(args[1:], []string{"--help"})
+	case args[0] == "--version":
+		// As a flag of every command, it would make `run --version 1.2` exit 0 with nothing tested.
+		args = slices.Concat([]string{"version"}, args[1:])
 	case args[0] == completeWord:
 		a.complete(parser.Model.Node, args[1:])
 		return exitOK
 	}
-	command, err := parser.Parse(args)
+	command, err := parse(parser, args)
 	if err != nil {
-		return a.misused(args, err)
+		return a.misused(parser.Model.Node, args, err)
 	}
 	a.onSignal(interrupt)
 	err = command.Run(a)
@@ -120,29 +125,7 @@ func execute(args []string) exitStatus {
 
 func (a *app) fail(args []string, err error) {
 	a.complain(err)
-	if slices.Contains(args, "--json") {
+	if outputsIn(args).JSON {
 		_ = a.printJSON(map[string]any{"outcome": artifacts.OutcomeError, "error": err.Error()})
 	}
-}
-
-func (a *app) misused(args []string, err error) exitStatus {
-	topic := "shardgate"
-	if failure, ok := errors.AsType[*kong.ParseError](err); ok && failure.Context != nil && failure.Context.Selected() != nil {
-		topic += " " + commandOf(failure.Context.Selected()).Name
-	}
-	err = fmt.Errorf("%w\nhint: see `%s --help`", err, topic)
-	if topic != "shardgate run" && topic != "shardgate reroute" {
-		a.fail(args, err)
-		return exitNoVerdict
-	}
-	// Whatever reads the outputs next must not find an earlier run's verdict there.
-	return a.deliver(outputsIn(args), noVerdict(err))
-}
-
-// commandOf is the top-level command that holds a node.
-func commandOf(node *kong.Node) *kong.Node {
-	for node.Parent != nil && node.Parent.Parent != nil {
-		node = node.Parent
-	}
-	return node
 }

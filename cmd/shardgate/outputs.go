@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -46,23 +47,6 @@ func (o outputs) files() []reportFile {
 	return slices.DeleteFunc(files, func(file reportFile) bool { return file.path == "" })
 }
 
-// outputsIn picks the outputs from a command line that could not be parsed.
-func outputsIn(args []string) outputs {
-	wanted := outputs{jsonFlag: jsonFlag{slices.Contains(args, "--json")}}
-	paths := map[string]*string{"--junit": &wanted.JUnit, "--html": &wanted.HTML, "--markdown": &wanted.Markdown}
-	for i, arg := range args {
-		flag, value, joined := strings.Cut(arg, "=")
-		if !joined && i+1 < len(args) {
-			value = args[i+1]
-		}
-		// With the line in doubt, only a file that is there to mislead is written.
-		if _, err := os.Stat(value); paths[flag] != nil && err == nil {
-			*paths[flag] = value
-		}
-	}
-	return wanted
-}
-
 func (o outputs) check() error {
 	taken := map[string]bool{toStdout: o.JSON}
 	for _, file := range o.files() {
@@ -77,8 +61,10 @@ func (o outputs) check() error {
 // isStream tells a pipe or a device, /dev/stdout too, which must be neither replaced nor emptied.
 func isStream(path string) bool {
 	info, err := os.Stat(path)
-	return path == toStdout || err == nil && (!info.Mode().IsRegular() || strings.HasPrefix(path, "/dev/std") || strings.HasPrefix(path, "/dev/fd/"))
+	return path == toStdout || err == nil && (!info.Mode().IsRegular() || descriptorPath.MatchString(path))
 }
+
+var descriptorPath = regexp.MustCompile(`^/(dev/std|dev/fd/|proc/\w+/fd/)`)
 
 // removeStale comes before the run, which may be killed with no chance to write its own reports.
 // A file that stays is reported when it cannot be written.

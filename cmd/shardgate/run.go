@@ -17,15 +17,6 @@ import (
 	"shardgate/verdict/notify"
 )
 
-// duration is a flag that is written like a time in the config.
-type duration time.Duration
-
-func (d *duration) UnmarshalText(text []byte) error {
-	parsed, err := config.ParseDuration(string(text))
-	*d = duration(parsed)
-	return err
-}
-
 // question is what run answers and plan forecasts.
 type question struct {
 	Commit string `arg:"" optional:"" complete:"revisions" help:"The commit to test; default: HEAD, if tracked files are unchanged."`
