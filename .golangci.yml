@@ -7,22 +7,22 @@ linters:
     depguard:
       rules:
         artifacts:
-          files: ["**/artifacts/**"]
+          files: ["${base-path}/artifacts/**"]
           deny: [{pkg: shardgate/cmd}, {pkg: shardgate/verdict}, {pkg: shardgate/pool}, {pkg: shardgate/remote}, {pkg: shardgate/shell}]
         shell:
-          files: ["**/shell/**"]
+          files: ["${base-path}/shell/**"]
           deny: [{pkg: shardgate/cmd}, {pkg: shardgate/verdict}, {pkg: shardgate/pool}, {pkg: shardgate/remote}]
         remote:
-          files: ["**/remote/**"]
+          files: ["${base-path}/remote/**"]
           deny: [{pkg: shardgate/cmd}, {pkg: shardgate/verdict}, {pkg: shardgate/pool}]
         pool:
-          files: ["**/pool/**"]
+          files: ["${base-path}/pool/**"]
           deny: [{pkg: shardgate/cmd}, {pkg: shardgate/verdict}]
         verdict:
-          files: ["**/verdict/**"]
+          files: ["${base-path}/verdict/**"]
           deny: [{pkg: shardgate/cmd}]
         product:
-          files: ["!$test", "!**/scripts/**"]
+          files: ["!$test", "!${base-path}/scripts/**"]
           deny: [{pkg: shardgate/scripts}, {pkg: k8s.io/}]
   exclusions:
     presets: [std-error-handling]
