@@ -344,7 +344,7 @@ func TestAnIncludeThatSelectsNothingIsPointedOut(t *testing.T) {
 }
 
 func TestOnlyTheChosenSuitesNeedTheirSecrets(t *testing.T) {
-	t.Setenv("ONE", "1")
+	t.Setenv("ONE", "1\r")
 	t.Setenv("TWO", "")
 	config := load(t, "[[suite]]\nname='a'\nrunner='go'\nsecrets='ONE'\n[[suite]]\nname='b'\nrunner='go'\ndir='tests'\nsecrets='TWO'\ndeps={install='x', inputs='../go.mod'}")
 	suites, _, _ := config.Suites(mixed, []string{"a"})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"strings"
 
 	"shardgate/shell"
 )
@@ -14,7 +15,8 @@ func (c *Config) Secrets(suites []shell.Suite) (secrets map[string]string, err e
 	secrets = map[string]string{}
 	for _, s := range suites {
 		for _, name := range s.Secrets {
-			if value := os.Getenv(name); value != "" {
+			// A shell that reads a file of variables with CRLF line ends leaves the CR in each value.
+			if value := strings.TrimSuffix(os.Getenv(name), "\r"); value != "" {
 				secrets[name] = value
 				continue
 			}
