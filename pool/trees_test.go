@@ -158,28 +158,6 @@ func TestWhatATestDoesWithGitIsUndone(t *testing.T) {
 	}
 }
 
-func TestARecheckFindsNoIgnoredFileOfAnEarlierTest(t *testing.T) {
-	const build, serve = `mkdir empty; touch 'made[1].o'`, "touch served.o"
-	for name, suite := range map[string]struct{ setup, slotSetup, wanted string }{
-		"plain":    {wanted: "a.t"},
-		"setup":    {setup: build, wanted: "empty 'made[1].o'"},
-		"services": {slotSetup: serve, wanted: "served.o"},
-		"both":     {build, serve, "empty 'made[1].o' served.o"},
-	} {
-		t.Run(name, func(t *testing.T) {
-			p := newProject(t, 1)
-			p.suite().Setup, p.suite().SlotSetup = suite.setup, suite.slotSetup
-			commit := p.Commit(".gitignore", "*.o", "a.t", "ls "+suite.wanted+" && test ! -e left.o && touch left.o untracked")
-			s := p.start()
-			s.passes(commit, "a.t")
-			s.Submit(artifacts.Request{Key: "pair", Purpose: artifacts.PurposePair, Suite: "s", Commit: commit, Files: []string{"a.t"}})
-			if m := s.await(1)["a.t"]; m.Failing() || len(m.Tests) != 1 {
-				t.Errorf("got %+v", m)
-			}
-		})
-	}
-}
-
 func TestAManifestEmptiedByAPowerCutIsShippedAgain(t *testing.T) {
 	p := newProject(t, 1)
 	commits := []string{p.Commit("a.t", `echo one >"$OUT/ran"`), p.Commit("a.t", `echo two >"$OUT/ran"`)}
@@ -257,17 +235,6 @@ func TestSuitesThatAreSetUpAlikeShareTheInstall(t *testing.T) {
 	}
 	if p.trace("steps") != "install" {
 		t.Errorf("steps: %q", p.trace("steps"))
-	}
-}
-
-func TestADependencyThatATestWroteIntoIsInstalledAgain(t *testing.T) {
-	p := newProject(t, 1)
-	p.suite().Deps = shell.Deps{Install: "mkdir vendor; echo sound >vendor/x", Inputs: []string{"lock"}, Paths: []string{"vendor"}}
-	commit := p.Commit("lock", "1", "a.t", "grep -x sound vendor/x && sleep 0.1 && echo spoilt >vendor/x")
-	for range 2 {
-		s := p.start()
-		s.passes(commit, "a.t")
-		s.close()
 	}
 }
 

@@ -20,7 +20,7 @@ const stopWithin = 12 * time.Second
 
 // ending is the last thing that a host says of a job.
 type ending struct {
-	// how is exited, timed-out, stopped, oversize, no-folder, setup, busy, disk-full, lost or broken.
+	// how is exited, timed-out, stopped, oversize, no-folder, setup, deps-written, busy, disk-full, lost or broken.
 	how             string
 	status          int
 	size            int64
@@ -174,6 +174,9 @@ func (w *Worker) endingFault(end ending, log []byte) error {
 	switch end.how {
 	case "setup":
 		return w.fault(artifacts.FaultSetup, logEnd, "")
+	case "deps-written":
+		return w.fault(artifacts.FaultLost, "a test wrote into a file of deps.paths that slots share",
+			"if it does so through the install's own path, as by a script in .venv/bin, have it work on a copy")
 	case "busy":
 		return w.fault(artifacts.FaultBusy, "another controller has its slots", "")
 	case "disk-full":

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"path"
 	"slices"
 	"strconv"
@@ -35,6 +36,12 @@ type preparation struct {
 // members of a workspace do, share their trees and so their installs.
 func (s Suite) groundwork() string {
 	return shell.Digest(s.Dir, s.Deps, s.Setup, s.SlotSetup, s.SlotTeardown, s.SetupTimeout, s.Env, s.Secrets)
+}
+
+// sharesCopy says that the suite's sweep runs in one copy of the tree. Services and dependencies are
+// what tests change unseen by git, so a suite that has them keeps a copy for each slot.
+func (s Suite) sharesCopy() bool {
+	return s.Adapter.Traits().SharesTree && s.SlotSetup+s.SlotTeardown == "" && len(s.Deps.Paths) == 0
 }
 
 // Prepare implements Site.
@@ -79,6 +86,14 @@ func (w *Worker) use(tree Tree, purpose artifacts.Purpose) (done func(cleanly bo
 			p.epoch, p.tries = "", p.tries+1
 		}
 	}
+}
+
+// doubt has the host look at a tree again before its next attempt, and set it up anew if it must.
+func (w *Worker) doubt(tree Tree) {
+	p, _ := w.preparation(tree)
+	p.Lock()
+	defer p.Unlock()
+	p.epoch, p.tries = "", p.tries+1
 }
 
 // prepared makes sure that the host's present keeper holds the tree, and returns the settings that
@@ -131,7 +146,11 @@ func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparat
 		return err
 	}
 	began := time.Now()
-	key, settings := treeSettings(w.shared.Project, w.shared.Suites[tree.Suite], manifest, files)
+	suite := w.shared.Suites[tree.Suite]
+	key, settings := treeSettings(w.shared.Project, suite, manifest, files)
+	settings = append(settings, "SG_SHARED_COPY="+flag(slices.ContainsFunc(slices.Collect(maps.Values(w.shared.Suites)), func(other Suite) bool {
+		return other.sharesCopy() && other.groundwork() == suite.groundwork()
+	})))
 	if w.host.TreeSettings != nil {
 		settings = append(settings, w.host.TreeSettings(tree)...)
 	}
@@ -184,6 +203,14 @@ func treeSettings(project string, suite Suite, manifest *source.Manifest, files 
 		settings = append(settings, "SG_"+name+"="+value)
 	}
 	return key, settings
+}
+
+// flag is a truth value as the host's scripts take it.
+func flag(set bool) string {
+	if set {
+		return "1"
+	}
+	return ""
 }
 
 func seconds(d time.Duration) string { return strconv.Itoa(int((d + time.Second - 1) / time.Second)) }

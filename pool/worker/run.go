@@ -54,6 +54,9 @@ func (w *Worker) run(ctx context.Context, job Job, outcome *Outcome) error {
 		return err
 	}
 	a.Ended = time.Now()
+	if end.how == "deps-written" {
+		w.doubt(Tree{Suite: a.Suite, Commit: a.Commit})
+	}
 	if end.how == "exited" && !end.survivors {
 		job.Watch(Progress{Freed: true})
 	}
@@ -112,10 +115,7 @@ func attemptLaunch(kind string, job Job, suite Suite, settings []string) []strin
 	if job.Exclusive {
 		tokens = job.MachineSlots
 	}
-	recheck := ""
-	if a.Purpose != artifacts.PurposeSweep && a.Purpose != artifacts.PurposeList {
-		recheck = "1"
-	}
+	recheck := flag(a.Purpose != artifacts.PurposeSweep && a.Purpose != artifacts.PurposeList)
 	files := make([]string, len(a.Files))
 	for i, file := range a.Files {
 		// Both are relative to the repository, so this cannot fail.
@@ -123,7 +123,7 @@ func attemptLaunch(kind string, job Job, suite Suite, settings []string) []strin
 	}
 	return launchLine(a.ID, kind, append(slices.Clip(settings),
 		"SG_RUNNER="+suite.Runner, "SG_COMMAND="+suite.Adapter.Command(), "SG_PRIVATE_HOME="+strconv.FormatBool(suite.PrivateHome),
-		"SG_TIMEOUT="+seconds(timeout), "SG_SLOT="+strconv.Itoa(a.Slot), "SG_PART="+a.Part, "SG_RECHECK="+recheck,
+		"SG_TIMEOUT="+seconds(timeout), "SG_SLOT="+strconv.Itoa(a.Slot), "SG_PART="+a.Part, "SG_RECHECK="+recheck, "SG_SHARES="+flag(suite.sharesCopy()),
 		"SG_SLOTS="+strconv.Itoa(job.MachineSlots), "SG_TOKENS="+strconv.Itoa(tokens)), files)
 }
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2034
-# One runner process, in a slot's private copy of a prepared tree.
+# One runner process, in a copy of a prepared tree.
 
 run_files() { attempt run; }
 list_files() { attempt list; }
@@ -8,14 +8,14 @@ related_files() { attempt related; }
 set_slot_up() { attempt none; }
 
 attempt() {
-  local tree copy seat slot_dir kills
+  local tree copy seat slot_dir kills installed ran
   take_tokens "$root/slots" "$SG_SLOTS" "$SG_TOKENS" 10 || return
   first_line "$run/live/$SG_KEY" || { ending=lost && return; }
   tree=$REPLY copy=$REPLY/slot$SG_SLOT
   [[ -d $scratch && -d $copy.lock ]] || mkdir -p "$scratch" "$copy.lock" || return
   # An attempt that was given up while the host was out of reach may still be in this copy.
   take_tokens "$copy.lock" 1 $((SG_TOKENS + 1)) 10 || return
-  enter_slot || return
+  enter_slot || { ! install_changed || ending=deps-written; return; }
   if [[ ! -d $copy/$SG_DIR ]]; then
     ending=no-folder
     return
@@ -25,12 +25,11 @@ attempt() {
   fi
 
   memory_kills && kills=$REPLY
-  # Until the copy has been restored, it holds no commit.
-  : >"$copy.stamp"
+  occupy_slot || return
   guard $((SG_TIMEOUT > 30 ? SG_TIMEOUT : 30)) "$SG_TIMEOUT" start_runner "$1"
   reap "$job" "$group"
   memory_kills && killed_for_memory=$((REPLY > kills))
-  each_module "$copy" restore_module && echo "$SG_KEY" >"$copy.stamp"
+  leave_slot
 }
 
 start_runner() {
@@ -52,86 +51,6 @@ move_home() {
   export HOME=$scratch/home
   export XDG_CACHE_HOME=$HOME/.cache XDG_CONFIG_HOME=$HOME/.config XDG_DATA_HOME=$HOME/.local/share XDG_STATE_HOME=$HOME/.local/state
   mkdir -p "$XDG_CACHE_HOME" "$XDG_CONFIG_HOME" "$XDG_DATA_HOME" "$XDG_STATE_HOME"
-}
-
-# The first attempt of a run in a copy cleans it, numbers it and starts its services.
-enter_slot() {
-  local state=$run/live/$SG_KEY.$SG_SLOT stamp
-  first_line "$copy.stamp"
-  stamp=$REPLY
-  if first_line "$state"; then
-    seat=$REPLY
-    if [[ $stamp != "$SG_KEY" ]]; then
-      fill_copy || return
-    elif [[ -n $SG_RECHECK ]]; then
-      # What fails in a clean tree may pass on what that failure left behind.
-      each_module "$copy" drop_ignored || return
-    fi
-  else
-    fill_copy && first_line "$run/keeper" && claim_lowest "$root/seats" 9999 "$REPLY" || return
-    seat=$REPLY
-    echo "$seat" >"$state" || return
-  fi
-  slot_dir=$SG_TMP/slot$seat
-  [[ -z $SG_SLOT_SETUP$SG_SLOT_TEARDOWN || ! -d $copy/$SG_DIR ]] || await_services
-}
-
-fill_copy() {
-  local patterns=() excludes=() path deps
-  read_deps_patterns
-  : >"$copy.stamp"
-  first_line "$tree/deps"
-  deps=$REPLY
-  if [[ -n $SG_INSTALL$SG_SETUP && -s $tree/built ]]; then
-    while IFS= read -r -d '' path; do excludes+=("--exclude=./${path%/}"); done <"$tree/deps.paths"
-    discard "$copy" && mkdir "$copy" && : >"$copy.deps" || return
-    (set -o pipefail && tar -cf - --format=pax -C "$tree/main" ${excludes[@]+"${excludes[@]}"} . | tar -xpf - -C "$copy") &&
-      link_deps && each_module "$copy" remember_state || return
-  else
-    first_line "$copy.deps"
-    if [[ $REPLY != "$deps" ]]; then
-      : >"$copy.deps" && checkout "$copy" && exclude_from_changes "$copy" ${patterns[@]+"${patterns[@]}"} || return
-    else
-      # Python tells stale bytecode only by its source's size and second.
-      [[ $stamp != "$SG_KEY" ]] || patterns+=(__pycache__/)
-      checkout "$copy" ${patterns[@]+"${patterns[@]}"} || return
-    fi
-    [[ -z $SG_INSTALL ]] || link_deps || return
-    echo "$deps" >"$copy.deps"
-    [[ ! -s $manifest/lfs ]] || each_module "$copy" remember_state
-  fi
-  each_module "$copy" remember_index && echo "$SG_KEY" >"$copy.stamp"
-}
-
-# Dependencies are large and rarely written to, so their files are shared, but not their folders.
-link_deps() {
-  local path flags=-al
-  [[ $OSTYPE != darwin* ]] || flags=-ac
-  while IFS= read -r -d '' path; do
-    path=./${path%/}
-    [[ -e $copy/$path ]] || { mkdir -p "$copy/${path%/*}" && cp "$flags" "$tree/main/$path" "$copy/$path"; } || return
-  done <"$tree/deps.paths"
-}
-
-await_services() {
-  local service=$run/live/service$seat
-  if [[ ! -d $service ]]; then
-    mkdir -p "$service" "$slot_dir" || return
-    detach "$service/pid" service.sh "$service" "$copy" "$seat" "$slot_dir"
-  fi
-  until [[ -e $service/ready ]]; do
-    if [[ -e $job/stop ]]; then
-      ending=stopped
-      return 1
-    elif ! held "$service/pid"; then
-      cat "$service/log" >>"$job/log"
-      discard "$service" "$slot_dir"
-      ending=setup
-      return 1
-    fi
-    nap
-  done
-  return 0
 }
 
 # memory_kills: how many processes the kernel has killed for memory, in our container if we are in one.

@@ -70,23 +70,28 @@ drop_ignored() {
 
 choose_index() { if [[ -f $1/.git/ours ]]; then REPLY=.git/ours; else REPLY=.git/clean; fi; }
 
-# restore_module DIR: appends what was changed to the job's patch, and undoes it.
+# save_changes DIR: appends what was changed to the job's patch, and sets `changed`. It writes nothing there.
+save_changes() {
+  local index prefix=${1#"$copy/"}/
+  choose_index "$1" && index=$REPLY
+  changed=$(GIT_INDEX_FILE=$index our_git -C "$1" ls-files --modified --others --exclude-standard) || return
+  [[ -n $changed ]] || return 0
+  prefix=${prefix#./}
+  cp "$1/$index" "$job/index" || return
+  GIT_INDEX_FILE=$job/index our_git -C "$1" add --intent-to-add --ignore-removal . 2>/dev/null
+  GIT_INDEX_FILE=$job/index our_git -C "$1" diff --ignore-submodules "--src-prefix=a/$prefix" "--dst-prefix=b/$prefix" |
+    head -c "$SG_LOG_END" >>"$job/patch"
+}
+
+# restore_module DIR: saves what was changed, and undoes it.
 restore_module() {
-  local index changed
+  local changed
   # A test may also have staged, committed or checked out.
   [[ $1/.git/index -ef $1/.git/clean ]] || ln -f "$1/.git/clean" "$1/.git/index" || return
   first_line "$1/.git/HEAD"
   [[ $REPLY == "$commit" ]] || echo "$commit" >"$1/.git/HEAD" || return
-  choose_index "$1" && index=$REPLY
-  changed=$(GIT_INDEX_FILE=$index our_git -C "$1" ls-files --modified --others --exclude-standard) || return
+  save_changes "$1" || return
   [[ -n $changed ]] || return 0
-  (
-    cd "$1" && cp "$index" .git/after || exit
-    prefix=${1#"$copy/"}/ && prefix=${prefix#./}
-    GIT_INDEX_FILE=.git/after our_git add --intent-to-add --ignore-removal . 2>/dev/null
-    GIT_INDEX_FILE=.git/after our_git diff --ignore-submodules "--src-prefix=a/$prefix" "--dst-prefix=b/$prefix" |
-      head -c "$SG_LOG_END" >>"$job/patch"
-    export GIT_INDEX_FILE=$index
-    our_git clean -qffd && our_git checkout-index --all --force --index
-  )
+  choose_index "$1"
+  GIT_INDEX_FILE=$REPLY our_git -C "$1" clean -qffd && GIT_INDEX_FILE=$REPLY our_git -C "$1" checkout-index --all --force --index
 }

@@ -10,6 +10,9 @@
 . "$bin/checkout.sh"
 . "$bin/prepare.sh"
 . "$bin/deps.sh"
+. "$bin/links.sh"
+. "$bin/copy.sh"
+. "$bin/slot.sh"
 . "$bin/attempt.sh"
 
 id=$1 job=$run/jobs/$1 tokens=() ending=broken status=0 killed_for_memory=0

@@ -8,7 +8,6 @@ prepare() {
   : >"$project/used"
   first_line "$run/keeper" && keeper=$REPLY
   choose_tree || return
-  [[ -e $run/live/$SG_KEY ]] || deps_untouched || { : >"$tree/stamp" && : >"$tree/deps"; }
   first_line "$tree/stamp"
   if [[ $REPLY != "$SG_KEY" ]]; then
     : >"$tree/stamp"
@@ -16,7 +15,19 @@ prepare() {
     [[ -z $SG_INSTALL$SG_SETUP ]] || build_tree || return
     echo "$SG_KEY" >"$tree/stamp"
   fi
+  [[ -e $run/live/$SG_KEY ]] || share_copy || return
   echo "$tree" >"$run/live/$SG_KEY" && ending=exited
+}
+
+# share_copy: makes the copy for the runners whose slots share one. It is not worth it in a Pod, which
+# is one slot, nor safe for tests that wrote into the tree in the last run.
+share_copy() {
+  local copy=$tree/shared installed
+  [[ -n $SG_SHARED_COPY && -z ${SG_HANDOFF-} ]] || return 0
+  [[ ! -e $tree/littered ]] || { rm "$tree/littered"; return; }
+  first_line "$tree/deps"
+  installed=$REPLY
+  fill_copy && echo ready >"$run/live/$SG_KEY.shared"
 }
 
 # A tree that is already at this commit is best. Else the lowest free one is taken, so that from
@@ -32,25 +43,13 @@ choose_tree() {
   mkdir -p "$tree" && : >"$tree/used" && echo "$tree" >"$run/live/$SG_KEY.tree"
 }
 
-# deps_untouched: slots share the files under deps.paths, so a test that wrote into one has changed
-# it for all of them, and later runs must not inherit that.
-deps_untouched() {
-  local path paths=()
-  [[ -s $tree/deps.paths && -e $tree/built ]] || return 0
-  while IFS= read -r -d '' path; do paths+=("$tree/main/$path"); done <"$tree/deps.paths"
-  path=$(find "${paths[@]}" -type f -newer "$tree/built" -links +1 ! -name '*.pyc' 2>/dev/null | head -n 1)
-  [[ -n $path ]] || return 0
-  path=${path#"$tree/main/"}
-  say "warning a test of an earlier run wrote into ${path:0:200}, which all slots share, so deps.install is run again"
-  return 1
-}
-
 deps_intact() {
   local path
   first_line "$tree/deps" && [[ ${REPLY% *} == "$SG_DEPS" && -s $tree/deps.paths ]] || return
   while IFS= read -r -d '' path; do
     [[ -e $tree/main/$path ]] || return
   done <"$tree/deps.paths"
+  deps_untouched
 }
 
 build_tree() {
@@ -71,9 +70,10 @@ build_tree() {
     build_step deps.install "$install" || return
     if installs_only_deps; then save_deps; else lasts=once; fi
   fi
+  [[ -z $install ]] || { list_deps "$tree/main" >"$tree/deps.paths" && own_deps; } || return
   [[ -z $SG_SETUP ]] || build_step setup "$SG_SETUP" || return
 
-  list_deps "$tree/main" >"$tree/deps.paths" || return
+  list_deps "$tree/main" >"$tree/deps.paths" && list_unlinked >"$tree/unlinked" || return
   [[ -z $install ]] || echo "$lasts $$$RANDOM" >"$tree/deps"
   # If nothing was made outside deps.paths, slots can follow by git alone.
   if [[ -n $SG_SETUP ]] || ! each_module "$tree/main" is_pristine; then echo built; fi >"$tree/built"

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2034
-# Owns the services of one slot and commit: runs slot_setup, waits for the run to end, then runs
-# slot_teardown and ends whatever is left. Arguments: FOLDER COPY SEAT SLOT_DIR
+# Owns the services of one slot and commit: runs slot_setup, waits for a stop or the run's end, then runs
+# slot_teardown and ends whatever is left. Arguments: FOLDER COPY SEAT SLOT_DIR WAITING_JOB
 
 # shellcheck source-path=SCRIPTDIR
 . "${0%/*}/common.sh"
@@ -17,6 +17,7 @@ if suite_step "$copy" slot_setup "$SG_SLOT_SETUP"; then
   GIT_INDEX_FILE=.git/ours our_git -C "$copy" add --update
   keep_untracked "$copy"
   : >"$job/ready"
+  echo poke 1<>"$5/wake"
   until [[ -e $job/stop ]] || ! held "$run/keeper"; do nap; done
   # By now the id of the setup's group may be a stranger's.
   group=

@@ -95,6 +95,9 @@ type Traits struct {
 	Splits bool
 	// Blind says that it cannot tell which file is running, so that its files share their timeouts.
 	Blind bool
+	// SharesTree says that its files are written to run side by side in one folder, and that its build
+	// cache is bound to that folder's path. The slots of a host then sweep in one copy of the tree.
+	SharesTree bool
 	// ListsOnHost says that Listed needs what "list" leaves. Otherwise an empty Output will do.
 	ListsOnHost bool
 	// Relates says that its script also has the mode "related", in which SHARDGATE_FILES holds changed

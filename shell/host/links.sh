@@ -1,0 +1,88 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# Dependencies are large and rarely written to, so copies share their files by hard links, but not
+# their folders. No result counts that a write into a shared file can have reached. The install is
+# then made again, and that file is noted in `written`, so that from then on each copy has its own.
+
+# read_deps_paths: fills the array `paths`, and fails if it is empty.
+read_deps_paths() {
+  local path
+  [[ -n $SG_INSTALL$SG_SETUP && -s $tree/deps.paths ]] || return
+  while IFS= read -r -d '' path; do paths+=("./${path%/}"); done <"$tree/deps.paths"
+}
+
+# link_deps: gives the copy the dependencies as they were installed.
+link_deps() {
+  local path paths=() flags=-al
+  read_deps_paths || return 0
+  [[ $OSTYPE != darwin* ]] || flags=-ac
+  [[ -e $copy.changed && ! -s $copy.changed ]] || mend "$flags" "${paths[@]}" || (cd "$copy" && discard "${paths[@]}") || return
+  for path in "${paths[@]}"; do
+    exists "$copy/$path" || { mkdir -p "$copy/${path%/*}" && cp "$flags" "$tree/main/$path" "$copy/$path"; } || return
+  done
+  : >"$copy.changed"
+  [[ -s ${tree%/*}/written ]] || return 0
+  while IFS= read -r -d '' path; do
+    [[ ! $copy/$path -ef $tree/main/$path ]] || { rm -f "$copy/$path" && cp -p "$tree/main/$path" "$copy/$path"; } || return
+  done <"${tree%/*}/written"
+}
+
+# check_shared_files: after an attempt. It sets the ending `deps-written` if the attempt does not count.
+check_shared_files() {
+  local path paths=() files=() shared=''
+  read_deps_paths || return 0
+  list_changed "$copy" "${paths[@]}" >"$job/changed"
+  [[ -s $job/changed ]] || : >"$copy.changed"
+  while IFS= read -r -d '' path; do
+    [[ -f $copy/$path && ! -L $copy/$path ]] || continue
+    files+=("$path")
+    [[ ! $copy/$path -ef $tree/main/$path ]] || shared=$path
+  done <"$job/changed"
+  # An install's own scripts lead to main, where no copy's link shows a write.
+  setup_mark
+  [[ ! -s $tree/unlinked ]] || while IFS= read -r -d '' path; do
+    [[ ! $tree/main/$path -nt $REPLY ]] || shared=$path
+  done <"$tree/unlinked"
+
+  if ! install_changed; then
+    [[ -n $shared ]] || return 0
+    : >"$tree/stamp" && : >"$tree/deps"
+    say "warning a test wrote into ${shared:2:200}, which all slots shared. deps.install and the attempts that ran meanwhile are run again"
+  fi
+  ((${#files[@]} == 0)) || printf '%s\0' "${files[@]}" >>"${tree%/*}/written"
+  ending=deps-written
+}
+
+# install_changed: since the attempt entered its slot.
+install_changed() {
+  first_line "$tree/deps"
+  [[ $REPLY != "$installed" ]]
+}
+
+# deps_untouched: setup moves the mark, behind which an unnoticed write would then hide.
+deps_untouched() {
+  local path paths=()
+  [[ -n $SG_SETUP ]] && read_deps_paths || return 0
+  while IFS= read -r -d '' path; do
+    [[ ! -f $tree/main/$path ]] || return
+  done < <(list_changed "$tree/main" "${paths[@]}")
+}
+
+# own_deps: after an install. pnpm, uv and bun link files from a store, through which a write would
+# reach the other commit, and every later install. A date in the future would pass for a write.
+own_deps() (
+  local paths=()
+  read_deps_paths || exit 0
+  cd "$tree/main" && find "${paths[@]}" -type f -links +1 -print0 >"$job/linked" || exit
+  if [[ -s $job/linked ]]; then
+    tar -cf "$tree/linked.tar" --format=pax --null -T "$job/linked" && tar -xpf "$tree/linked.tar" && rm "$tree/linked.tar" || exit
+  fi
+  : >"$job/linked" && find "${paths[@]}" -type f -newer "$job/linked" -exec touch -r "$job/linked" {} +
+)
+
+# list_unlinked: those of the written files that the install has.
+list_unlinked() {
+  local path
+  [[ ! -s ${tree%/*}/written ]] || while IFS= read -r -d '' path; do
+    [[ ! -f $tree/main/$path ]] || printf '%s\0' "$path"
+  done <"${tree%/*}/written"
+}
