@@ -111,7 +111,7 @@ func (j *Judge) Results() (files map[artifacts.FileID]Measured, full map[string]
 	files, full = make(map[artifacts.FileID]Measured, len(j.files)), map[string]bool{}
 	for id, f := range j.files {
 		if m, ok := f.result(); ok {
-			files[id] = m
+			files[id] = f.atItsWorst(m)
 		}
 	}
 	for name, s := range j.suites {
@@ -143,6 +143,19 @@ func (j *Judge) BaseResults() (files map[artifacts.FileID]Measured, grown map[st
 		files[id], grown[leg.Suite] = m, true
 	}
 	return files, grown
+}
+
+// atItsWorst replaces a passing result by a recheck's if the file blocks, so that it is never carried over.
+func (f *file) atItsWorst(m Measured) Measured {
+	if m.Result.Failing() || !slices.ContainsFunc(f.rulings, func(r ruling) bool { return r.standing >= unmeasured }) {
+		return m
+	}
+	for _, seen := range slices.Concat(f.together, f.alone) {
+		if seen.Failing() {
+			return Measured{Env: seen.by.Env, Result: *seen.FileResult}
+		}
+	}
+	return m
 }
 
 func (f *file) lacksResult() bool { return len(f.sweeps) == 0 && f.carried == nil }

@@ -249,6 +249,30 @@ func TestAPollutionOfThreeFilesIsFoundAgainInOtherShards(t *testing.T) {
 	}
 }
 
+func TestAFileThatBlocksIsNotKeptAsPassing(t *testing.T) {
+	w, sweep := sweeping(t, project{"a": {sides(when(inSweep, pass, fail), pass)}})
+	w.judge.Suspect(artifacts.Suspect{FileID: id("a"), Host: "h1", Env: linux, Overdue: true})
+	w.listen(t)
+	w.step()
+	w.queue = append(w.queue, sweep)
+	v := w.drive(t)
+	if files, _ := w.judge.Results(); v.Outcome != artifacts.OutcomeRegression || !files[id("a")].Result.Failing() {
+		t.Errorf("%s is kept as %+v", summary(v), files)
+	}
+}
+
+func TestReportsPastTheLimitAreNoFailureOfTheCode(t *testing.T) {
+	w, sweep := sweeping(t, project{"a": {pass}, "b": {pass}})
+	w.judge.Add(artifacts.Attempt{
+		ID: "large", Purpose: artifacts.PurposeSweep, Suite: suiteName, Commit: cut, Files: sweep.Files,
+		Ending: artifacts.EndOversize, Stray: &artifacts.Trouble{Reason: artifacts.ReasonNoResult},
+	})
+	w.queue = append(w.queue, sweep)
+	if got := summary(w.drive(t)); got != "ok" || w.rechecks() > 0 {
+		t.Errorf("got %s after %d rechecks", got, w.rechecks())
+	}
+}
+
 func TestFisher(t *testing.T) {
 	for _, c := range []struct {
 		cut, base, pairs int

@@ -43,8 +43,11 @@ func (r *record) trouble() artifacts.Trouble {
 	return artifacts.Trouble{Reason: artifacts.ReasonNoResult}
 }
 
-// strayed reports whether it reached a file, and failed with none to blame.
-func (r *record) strayed() bool { return r.Stray != nil && r.Ending != artifacts.EndSilent }
+// strayed reports whether it reached a file, and failed with none to blame. Reports that are too
+// large are our own limit, and no failure.
+func (r *record) strayed() bool {
+	return r.Stray != nil && r.Ending != artifacts.EndSilent && r.Ending != artifacts.EndOversize
+}
 
 // brokeCommit reports whether it lacks a result because of its commit, and not of a host.
 func (r *record) brokeCommit() bool {

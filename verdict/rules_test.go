@@ -333,6 +333,9 @@ func TestSilencedFiles(t *testing.T) {
 		{name: "has no tests now", files: project{"a": {sides(gone, pass)}}, want: vanished},
 		{name: "skipped behind a flaky fault", files: project{"a": {when(inSweep, crash, sides(skip, pass))}}, want: vanished},
 		{name: "skipped, says the ledger", files: off(), want: vanished, rechecks: -1, set: func(w *world) { w.remember(w.files) }},
+		{name: "skipped, and the ledger saw it fail", files: off(), want: "error; unmeasured a vanished", set: func(w *world) {
+			w.remember(project{"a": {fail}, "ok": {pass}})
+		}},
 		{name: "always skipped, in one process", files: project{"a": {skip}, "b": {skip}}, want: "ok", rechecks: 1},
 		{name: "skipped by a change to it", files: off(), want: "ok", rechecks: -1, set: func(w *world) { w.brief.Changed = []string{"a"} }},
 		{name: "a package's tests changed", files: off(), want: "ok", set: func(w *world) { w.brief.Changed = []string{"a/x_test.go"} }},

@@ -72,7 +72,7 @@ func (h *hearing) ledgerHasPass(env artifacts.Environment) (passes, told bool) {
 		return false, false
 	}
 	passes = HasPass(&before.Result)
-	return passes, passes || before.Result.Fault == ""
+	return passes, passes || !before.Result.Failing()
 }
 
 // tryAtBase reports whether the file passes at the base, or may. The first try is shared with the

@@ -69,9 +69,7 @@ func (s *stray) line() *line {
 			Host: by.Host, Env: by.Env, Parent: by.ID, Why: "the runner failed there with no file to blame",
 		},
 		baseFiles: j.basePaths(by.Suite, by.Files),
-		reached: func(leg *record, _ bool) bool {
-			return leg.Ending != artifacts.EndSilent && !lookAtProcess(leg).hidden
-		},
+		reached:   func(leg *record, _ bool) bool { return !lookAtProcess(leg).hidden },
 	})
 }
 
@@ -81,7 +79,7 @@ func hasFault(f *file) bool {
 
 // lookAtProcess says whether a process as a whole ended well.
 func lookAtProcess(leg *record) look {
-	if leg.Stray != nil {
+	if leg.strayed() {
 		return look{status: artifacts.Failed, reason: leg.Stray.Reason, message: leg.Stray.Message}
 	}
 	for _, result := range leg.Results {

@@ -125,6 +125,12 @@ func TestARulesInputsSpeakOnlyForItsOwnFiles(t *testing.T) {
 	fixture.Equal(t, reached(t, p, shell.Suite{Name: "go", Runner: "go", Dir: "."}, rules, "e2e lib", func() { p.Write("go.mod", "module m\ngo 1.22") }), "e2e lib")
 }
 
+func TestAModuleFileOfANewerGoLeavesNoGraph(t *testing.T) {
+	p := fixture.New(t)
+	p.Release("go.mod", "module m\nnovelty x\nreplace fork => ./lib", "a/x_test.go", `package a; import "fork"`, "lib/lib.go", "package lib")
+	fixture.Equal(t, reached(t, p, shell.Suite{Name: "go", Runner: "go", Dir: "."}, nil, "a", func() { p.Write("lib/lib.go", "package changed") }), "a")
+}
+
 func TestRules(t *testing.T) {
 	p := fixture.New(t)
 	p.Release("README", "")

@@ -1,6 +1,7 @@
 package affected
 
 import (
+	"cmp"
 	"context"
 	"go/scanner"
 	"go/token"
@@ -54,13 +55,17 @@ func (c *Change) reachInGo(ctx context.Context) (reach, error) {
 			sources = append(sources, name)
 		}
 	}
+	var unread error
 	err := c.cut.Each(ctx, sources, func(name string, content []byte) {
 		if strings.HasSuffix(name, ".go") {
 			graph.addSource(name, content, exists)
 		} else {
-			graph.addModule(name, content)
+			unread = cmp.Or(unread, graph.addModule(name, content))
 		}
 	})
+	if unread != nil {
+		return reach{blind: unread.Error()}, err
+	}
 	return graph.reach(c.Paths), err
 }
 
@@ -70,25 +75,29 @@ func isGoSource(name string) bool {
 	return strings.HasSuffix(name, ".go") && !ignoredByGo.MatchString(name)
 }
 
-func (g goGraph) addModule(name string, content []byte) {
+func (g goGraph) addModule(name string, content []byte) error {
 	dir := path.Dir(name)
 	var replaces []*modfile.Replace
 	if path.Base(name) == "go.work" {
-		if work, err := modfile.ParseWork(name, content, nil); err == nil {
-			replaces = work.Replace
+		work, err := modfile.ParseWork(name, content, nil)
+		if err != nil {
+			return err
 		}
+		replaces = work.Replace
 	} else {
-		module := modfile.ModulePath(content)
-		g.modules[module] = append(g.modules[module], dir)
-		if mod, err := modfile.Parse(name, content, nil); err == nil {
-			replaces = mod.Replace
+		mod, err := modfile.Parse(name, content, nil)
+		if err != nil {
+			return err
 		}
+		module := modfile.ModulePath(content)
+		g.modules[module], replaces = append(g.modules[module], dir), mod.Replace
 	}
 	for _, replace := range replaces {
 		if modfile.IsDirectoryPath(replace.New.Path) {
 			g.modules[replace.Old.Path] = append(g.modules[replace.Old.Path], path.Join(dir, replace.New.Path))
 		}
 	}
+	return nil
 }
 
 var embedPattern = regexp.MustCompile("\"(?:[^\"\\\\]|\\\\.)*\"|`[^`]*`|\\S+")
@@ -134,43 +143,6 @@ func (g goGraph) addSource(name string, content []byte, exists map[string]bool) 
 		}
 	}
 	files.opaque = files.opaque || does.reachAnywhere(isTest) || section == token.ILLEGAL || tokens.ErrorCount > 0
-}
-
-// habits are the signs in one file that it uses files of the repository which it does not name.
-type habits struct {
-	tests, execs, loadsPackages bool
-	// locates is asking where it runs or lies, and takesParent going up from a path.
-	locates, takesParent       bool
-	namesGo, namesRoot, climbs bool
-}
-
-func (h *habits) noteImport(path string) {
-	h.tests, h.execs = h.tests || path == "testing", h.execs || path == "os/exec"
-	h.loadsPackages = h.loadsPackages || slices.Contains([]string{"golang.org/x/tools/go/packages", "go/build", "go/importer"}, path)
-}
-
-func (h *habits) noteName(name string) {
-	h.locates = h.locates || name == "Getwd" || name == "Caller" || name == "Abs"
-	h.takesParent = h.takesParent || name == "Dir"
-}
-
-func (h *habits) noteString(text string) {
-	h.namesGo = h.namesGo || text == "go" || strings.HasPrefix(text, "go ")
-	h.namesRoot = h.namesRoot || text == "go.mod" || text == ".git" || text == "--show-toplevel"
-	h.climbs = h.climbs || climbs(text)
-}
-
-// reachAnywhere is stricter with tests and their helpers, which know that they run in the repository.
-// A helper's relative paths start at whichever package uses it.
-func (h *habits) reachAnywhere(isTest bool) bool {
-	if (isTest || h.tests) && (h.execs || h.locates && h.takesParent || !isTest && h.climbs) {
-		return true
-	}
-	return h.loadsPackages || h.execs && (h.namesGo || h.namesRoot) || h.locates && (h.namesRoot || h.climbs)
-}
-
-func climbs(text string) bool {
-	return strings.Contains(text, "..") && strings.HasPrefix(path.Clean(text)+"/", "../")
 }
 
 func unquote(literal string) string {
