@@ -111,7 +111,8 @@ type step struct {
 // open reads the answers to a line, and has d reviewed when more come.
 func (j *Judge) open(d *docket, l line) *line {
 	j.watch(d, l.stem)
-	if l.base = j.brief.Base; len(l.baseFiles) > 0 {
+	// Setting the base up meanwhile would disturb a quiet leg at the cut, and never the base's.
+	if l.base = j.brief.Base; len(l.baseFiles) > 0 && !l.cut.Quiet {
 		l.cut.Ahead = l.base
 	}
 	for i, tries := range j.series[l.stem] {

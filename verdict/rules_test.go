@@ -244,6 +244,8 @@ func TestReplays(t *testing.T) {
 
 		{name: "new stray", files: crowd(pass), want: "regression; introduced exit-code", says: "running a, b",
 			set: straying(func(s scene) bool { return atCut(s) && with("a", "b")(s) })},
+		{name: "new stray beside an old load error", files: project{"a": {pass}, "old": {die(artifacts.ReasonLoadError)}, "z": {pass}},
+			want: "regression; introduced exit-code; preexisting old load-error", set: straying(func(s scene) bool { return atCut(s) && with("a", "z")(s) })},
 		{name: "old stray", files: crowd(pass), want: "ok; preexisting exit-code", set: straying(with("a", "z"))},
 		{name: "stray, once", files: crowd(pass), want: "ok; flaky exit-code", rechecks: 1,
 			set: straying(func(s scene) bool { return inSweep(s) && with("a", "z")(s) })},

@@ -12,6 +12,8 @@ type stray struct {
 	docket
 	judge *Judge
 	by    *record
+	// paths and files leave out those that did not load. Their faults are their own, and excuse nothing.
+	paths []string
 	files []*file
 }
 
@@ -21,7 +23,14 @@ func (j *Judge) noteStray(by *record) {
 	}
 	s := &stray{judge: j, by: by}
 	s.docket.review = s.review
-	for _, path := range by.Files {
+	s.paths = slices.DeleteFunc(slices.Clone(by.Files), func(path string) bool {
+		seen := by.sighting(path)
+		return seen != nil && seen.Fault == artifacts.ReasonLoadError
+	})
+	if len(s.paths) == 0 {
+		s.paths = by.Files
+	}
+	for _, path := range s.paths {
 		f := j.file(by.Suite, path)
 		s.files, f.strays = append(s.files, f), append(f.strays, s)
 	}
@@ -41,7 +50,7 @@ func (s *stray) review() outcome {
 	var out outcome
 	switch {
 	case w.standing == introduced:
-		w.Order = s.by.Files
+		w.Order = s.paths
 	case slices.ContainsFunc(s.files, hasFault):
 		return out
 	case w.standing == clean:
@@ -54,7 +63,7 @@ func (s *stray) review() outcome {
 		w.Reason = first.reason
 	}
 	w.Suite, w.Message = s.by.Suite, first.message
-	w.Why = fmt.Sprintf("The runner failed on %s with no file to blame, running %s. %s", s.by.Host, names(s.by.Files), w.Why)
+	w.Why = fmt.Sprintf("The runner failed on %s with no file to blame, running %s. %s", s.by.Host, names(s.paths), w.Why)
 	w.Evidence = append([]artifacts.Observation{s.by.observation(first)}, w.Evidence...)
 	out.rulings = []ruling{w.ruling}
 	return out
@@ -65,10 +74,10 @@ func (s *stray) line() *line {
 	return j.open(&s.docket, line{
 		stem: key(kindStray, by.Suite, by.ID, j.brief.Cut, j.brief.Base),
 		cut: artifacts.Request{
-			Purpose: artifacts.PurposeReplay, Suite: by.Suite, Commit: j.brief.Cut, Files: by.Files,
+			Purpose: artifacts.PurposeReplay, Suite: by.Suite, Commit: j.brief.Cut, Files: s.paths,
 			Host: by.Host, Env: by.Env, Parent: by.ID, Why: "the runner failed there with no file to blame",
 		},
-		baseFiles: j.basePaths(by.Suite, by.Files),
+		baseFiles: j.basePaths(by.Suite, s.paths),
 		reached:   func(leg *record, _ bool) bool { return !lookAtProcess(leg).hidden },
 	})
 }

@@ -296,9 +296,12 @@ func (w *world) measure(a *artifacts.Attempt, r artifacts.Request, dice *rand.Ra
 		return
 	}
 	if a.Stray = (&artifacts.Trouble{Reason: artifacts.ReasonExitCode, Message: "exit 3"}); r.Purpose == artifacts.PurposeSweep {
-		a.Results = nil
-		requeue(a.Files[:len(a.Files)/2])
-		requeue(a.Files[len(a.Files)/2:])
+		a.Results = slices.DeleteFunc(a.Results, func(r artifacts.FileResult) bool { return r.Fault == "" })
+		left := slices.DeleteFunc(slices.Clone(a.Files), func(path string) bool {
+			return slices.ContainsFunc(a.Results, func(r artifacts.FileResult) bool { return r.Path == path })
+		})
+		requeue(left[:len(left)/2])
+		requeue(left[len(left)/2:])
 	}
 }
 

@@ -135,7 +135,7 @@ func (c *Change) declared(rules []pool.Rule, files []string) reach {
 		_, hit := firstMatch(c.Paths, patterns)
 		applies := false
 		for _, file := range files {
-			if doublestar.MatchUnvalidated(rule.Match, file) {
+			if rule.Matches(file) {
 				applies, r.files[file] = true, r.files[file] || hit || changed[file]
 				r.placed[file] = true
 			}

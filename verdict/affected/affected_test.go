@@ -136,7 +136,7 @@ func TestRules(t *testing.T) {
 	p.Release("README", "")
 	const all = "api/a.py api/b.py free.py web/a.py"
 	suite := shell.Suite{Name: "py", Runner: "pytest", Dir: ".", Deps: shell.Deps{Inputs: []string{"src/api/uv.lock"}}}
-	rules := []pool.Rule{{Match: "api/**", Inputs: []string{"src/api"}}, {Match: "web/**", Inputs: []string{"src/**/*.html"}}, {Match: "none/**", Inputs: []string{"README"}}}
+	rules := []pool.Rule{{Match: "api", Inputs: []string{"src/api"}}, {Match: "web/**", Inputs: []string{"src/**/*.html"}}, {Match: "none/**", Inputs: []string{"README"}}}
 	for changed, want := range map[string]string{
 		"src/api/x.py":    "api/a.py api/b.py free.py",
 		"src/x.html":      "free.py web/a.py",

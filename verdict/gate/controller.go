@@ -104,7 +104,7 @@ func (c *controller) open(ctx, lasting context.Context, order *ledger.Order) err
 		return err
 	}
 	c.amendments, c.recorder.warnings = past.amendments, past.warnings
-	c.shards.inherit(past.launched)
+	c.shards.inherit(past.launched, past.unfinished)
 
 	options, err := briefing.poolOptions()
 	if err != nil {
@@ -206,8 +206,10 @@ func (c *controller) loop(ctx context.Context) error {
 	return nil
 }
 
+// done waits for all of the sweep, even when every file has a result: an attempt that failed with no
+// file to blame can be handed over after the halves that it was split into.
 func (c *controller) done() bool {
-	return c.judge.Done() && (len(c.rerouted)+c.vetting == 0 || c.FailFast && len(c.judge.Introduced()) > 0)
+	return c.judge.Done() && (len(c.rerouted)+c.vetting == 0 && c.shards.allHeard() || c.FailFast && len(c.judge.Introduced()) > 0)
 }
 
 // hear takes a report, and those that wait behind it.

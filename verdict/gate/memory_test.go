@@ -33,6 +33,8 @@ func TestFilesThatFailedTogetherAreTriedTogetherAgain(t *testing.T) {
 	b := newBench(t, "h1")
 	b.Options.Pool.Hosts[0].Slots, b.Options.Pool.Suites[0].Command = 1, "bash run {files}"
 	b.Release("a.t", "", "b.t", "", "c.t", "", "run", "true")
+	// Once the files are known to be quick, they share a shard.
+	b.run(ok)
 	b.Commit("run", "[ $# -lt 3 ]")
 	b.run(regression)
 	// Nothing has changed, so that no shard brings them together.

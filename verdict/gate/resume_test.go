@@ -126,3 +126,21 @@ func TestEachConfirmedTestIsUpheld(t *testing.T) {
 	v := uphold(artifacts.Verdict{Introduced: []artifacts.Finding{second}, Flaky: []artifacts.Finding{first}}, []artifacts.Finding{first, second})
 	fixture.Equal(t, [][]artifacts.Finding{v.Introduced, v.Flaky}, [][]artifacts.Finding{{first, second}, {}})
 }
+
+func TestARunWaitsForAnAttemptWhoseFilesOthersHaveMeasured(t *testing.T) {
+	whole := artifacts.Attempt{ID: "a1", Purpose: artifacts.PurposeSweep, Shard: "s1", Files: []string{"a"}}
+	half := artifacts.Attempt{ID: "a2", Purpose: artifacts.PurposeSweep, Shard: "s2", Files: whole.Files, Results: []artifacts.FileResult{{Path: "a"}}}
+	for name, begin := range map[string]func(*shardBook){
+		"launched":  func(b *shardBook) { b.launch(whole) },
+		"inherited": func(b *shardBook) { b.inherit([]artifacts.Attempt{whole}, []artifacts.Attempt{whole}) },
+	} {
+		c := newController(Options{}, nil, time.Now())
+		c.judge = verdict.New(verdict.Brief{})
+		begin(c.shards)
+		c.take(half)
+		early := c.done()
+		if c.take(whole); early || !c.done() {
+			t.Errorf("%s: done is %v before it is heard, and %v after", name, early, c.done())
+		}
+	}
+}

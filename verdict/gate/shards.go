@@ -37,12 +37,27 @@ func newShardBook() *shardBook {
 	}
 }
 
-// inherit enters what earlier controllers launched.
-func (b *shardBook) inherit(launched []artifacts.Attempt) {
+// inherit enters what earlier controllers launched. The pool will collect what is unfinished.
+func (b *shardBook) inherit(launched, unfinished []artifacts.Attempt) {
 	b.launch(launched...)
 	for _, holder := range b.attempts {
 		holder.running, holder.reused = false, true
 	}
+	for _, attempt := range unfinished {
+		if holder := b.attempts[attempt.ID]; holder != nil {
+			holder.running = true
+		}
+	}
+}
+
+// allHeard reports whether every attempt of the sweep has been handed over.
+func (b *shardBook) allHeard() bool {
+	for _, holder := range b.attempts {
+		if holder.running {
+			return false
+		}
+	}
+	return true
 }
 
 func (b *shardBook) launch(attempts ...artifacts.Attempt) {
