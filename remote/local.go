@@ -60,7 +60,11 @@ func startBash(ctx context.Context, script string, stdin io.Reader, stdout io.Wr
 			return ctx.Err()
 		}
 		if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-			return &ExitError{Status: exit.ExitCode(), Stderr: stderr.String()}
+			status := exit.ExitCode()
+			if ended := exit.Sys().(syscall.WaitStatus); ended.Signaled() {
+				status = 128 + int(ended.Signal())
+			}
+			return &ExitError{Status: status, Stderr: stderr.String()}
 		}
 		return err
 	}, nil

@@ -37,6 +37,7 @@ type Route interface {
 
 // ExitError is a script that ran and failed.
 type ExitError struct {
+	// Status is 128 plus its number if a signal ended the script.
 	Status int
 	// Stderr is the end of what it wrote there.
 	Stderr string

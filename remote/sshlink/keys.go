@@ -1,6 +1,7 @@
 package sshlink
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -91,11 +92,12 @@ func (f *keyFile) unlock(by *login) (ssh.Signer, error) {
 // identity is one key or certificate to offer. It is an ssh.AlgorithmSigner that fetches its
 // private half only once the server has agreed to the public one.
 type identity struct {
-	name   string
-	public ssh.PublicKey
-	signer func() (ssh.Signer, error)
-	login  *login
-	rank   int
+	name    string
+	public  ssh.PublicKey
+	signer  func() (ssh.Signer, error)
+	login   *login
+	rank    int
+	inAgent bool
 }
 
 // Ranks keep the likely keys within a server's MaxAuthTries.
@@ -120,6 +122,8 @@ func (i identity) SignWithAlgorithm(rand io.Reader, data []byte, algorithm strin
 	}
 	if err != nil {
 		i.login.note(err.Error())
+		// An agent signs with a key that is bound to destinations only for ssh, which proves where it is.
+		i.login.foreign = i.login.foreign || i.inAgent
 	}
 	return signature, err
 }
@@ -130,11 +134,18 @@ func (g *login) identities() []identity {
 	held := g.agentKeys()
 	var offers []identity
 	var certificates []ssh.PublicKey
+	pathOf := func(name string) string {
+		path, err := g.link.network.keyPath(to.settings, name)
+		if err != nil {
+			g.note(err.Error())
+		}
+		return cmp.Or(path, name)
+	}
 	for _, name := range to.values["certificatefile"] {
-		certificates = append(certificates, readPublicKey(to.path(name)))
+		certificates = append(certificates, readPublicKey(pathOf(name)))
 	}
 	for _, name := range to.values["identityfile"] {
-		path := to.path(name)
+		path := pathOf(name)
 		isDefault := strings.HasPrefix(name, "~/.ssh/id_")
 		file, err := g.link.network.keyFiles.get(path, func() (*keyFile, error) { return readKeyFile(path) })
 		if err != nil {
@@ -166,7 +177,9 @@ func (g *login) identities() []identity {
 	var certified []identity
 	for _, certificate := range certificates {
 		if i := slices.IndexFunc(offers, func(o identity) bool { return certificate != nil && sameKey(o.public, plainKey(certificate)) }); i >= 0 {
-			certified = append(certified, identity{offers[i].name + " (certificate)", certificate, offers[i].signer, g, rankConfigured})
+			offer := offers[i]
+			offer.name, offer.public, offer.rank = offer.name+" (certificate)", certificate, rankConfigured
+			certified = append(certified, offer)
 		}
 	}
 	if to.on("identitiesonly") {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/hmac"
+	"crypto/rsa"
 	"crypto/sha1"
 	"encoding/base64"
 	"errors"
@@ -181,16 +182,19 @@ func (t *trust) judge(offered ssh.PublicKey, shown string) (why string, err erro
 	if where := cmp.Or(t.find(markerRevoked, key), t.find(markerRevoked, authority)); where != "" {
 		return "", newFault(artifacts.FaultHostKey, "ask the host's owner for its new key", "%s: its host key %s is revoked at %s", t.hop, shown, where)
 	}
-	var flaw string
-	if where := t.find(markerAuthority, authority); where != "" && certificate.CertType == ssh.HostCert {
-		err := new(ssh.CertChecker).CheckCert(t.host, certificate)
-		if err == nil {
-			return "signed by the authority at " + where, nil
-		}
-		flaw = ", and its certificate is not valid: " + err.Error()
+	if bits := rsaBits(key); bits > 0 && bits < t.hop.number("requiredrsasize") {
+		return "", newFault(artifacts.FaultHostKey, "give the host a longer key", "%s: its host key %s has %d bits, fewer than RequiredRSASize", t.hop, shown, bits)
+	}
+	vouched := t.find(markerAuthority, authority)
+	if vouched != "" && t.valid(certificate) {
+		return "signed by the authority at " + vouched, nil
 	}
 	if where := t.find("", key); where != "" && !t.contradicts(key) {
 		return "known at " + where, nil
+	}
+	// Versions of ssh differ on certificates that name a pattern or no host, so the user's own decides.
+	if vouched != "" {
+		return "", errNeedsSystem
 	}
 	if t.hop.on("nohostauthenticationforlocalhost") && (t.hop.hostName() == "localhost" || net.ParseIP(t.hop.hostName()).IsLoopback()) {
 		return "not checked on this machine", nil
@@ -213,7 +217,20 @@ func (t *trust) judge(offered ssh.PublicKey, shown string) (why string, err erro
 		return "new, and added to " + t.addTo, nil
 	}
 	return "", newFault(artifacts.FaultHostKey, "run `"+t.hop.command()+"` once and compare the fingerprint, or add the key to "+cmp.Or(t.addTo, "known_hosts"),
-		"%s: its host key %s is unknown%s", t.hop, shown, flaw)
+		"%s: its host key %s is unknown", t.hop, shown)
+}
+
+func (t *trust) valid(certificate *ssh.Certificate) bool {
+	return certificate.CertType == ssh.HostCert && slices.Contains(t.hop.list("casignaturealgorithms"), certificate.Signature.Format) &&
+		new(ssh.CertChecker).CheckCert(t.host, certificate) == nil
+}
+
+// rsaBits is 0 for a key of another kind.
+func rsaBits(key ssh.PublicKey) int {
+	if key.Type() != ssh.KeyAlgoRSA {
+		return 0
+	}
+	return key.(ssh.CryptoPublicKey).CryptoPublicKey().(*rsa.PublicKey).N.BitLen()
 }
 
 func isPlain(e entry) bool { return e.marker == "" }

@@ -9,6 +9,24 @@ import (
 	"shardgate/scripts/sshtest"
 )
 
+func TestCertificateForAPatternOrForAnyHostIsJudgedBySSH(t *testing.T) {
+	t.Parallel()
+	for _, names := range []string{"", "-n '127.*'"} {
+		lab := sshtest.Start(t, sshtest.Options{
+			Hosts: 1, Direct: true, HostSSHD: []string{"HostCertificate {dir}/host_key-cert.pub"},
+			Prepare: func(lab *sshtest.Lab) {
+				sh(t, lab, "ssh-keygen -q -N '' -t ed25519 -f ca; ssh-keygen -q -s ca -h -I host "+names+" host_key.pub")
+			},
+		})
+		write(t, lab.KnownHosts, "@cert-authority * "+read(t, lab.Dir+"/ca.pub"))
+		var want artifacts.FaultKind
+		if exec.Command("ssh", "-F", lab.Config, "-o", "BatchMode=yes", "h1", "true").Run() != nil {
+			want = artifacts.FaultHostKey
+		}
+		wantFault(t, try(t, network(t, lab), "h1"), want)
+	}
+}
+
 // Each case is put to the system's ssh as well.
 func TestHostKeysAreJudgedAsSSHDoes(t *testing.T) {
 	t.Parallel()
@@ -31,7 +49,9 @@ func TestHostKeysAreJudgedAsSSHDoes(t *testing.T) {
 		{"rsa authority", `line "@cert-authority *" ca`, "", ""},
 		{"unrelated authority and plain key", `line "@cert-authority *" id; line "$at" host_key`, "", ""},
 		{"unrelated authority", `line "@cert-authority *" id`, "", "unknown"},
-		{"certificate for another name", `line "@cert-authority *" ca`, "HostKeyAlias other", "not valid"},
+		{"certificate for another name", `line "@cert-authority *" ca`, "HostKeyAlias other", "not a listed principal"},
+		{"certificate signed in a way that is not allowed", `line "@cert-authority *" ca`, "CASignatureAlgorithms ssh-ed25519", "disallowed"},
+		{"short rsa key", `line "$at" rsa`, "RequiredRSASize 3072", "2048 bits"},
 		{"authority's key as a plain one", `line "$at" ca`, "", "changed"},
 		{"revoked authority", `line "@cert-authority *" ca; line "@revoked *" ca; line "$at" host_key`, "", "revoked"},
 		{"revoked key", `line "@revoked *" rsa; line "$at" rsa`, "", "revoked"},

@@ -108,10 +108,14 @@ func (g *login) mayTry(method string) bool {
 	return true
 }
 
-// challenge also comes with no questions, as when a login is approved on a phone.
+// challenge also comes with no questions, as when it says where to approve the login.
 func (g *login) challenge(name, instruction string, questions []string, echos []bool) ([]string, error) {
 	answers := make([]string, len(questions))
 	preface := strings.TrimSpace(name + "\n" + instruction)
+	if len(questions) == 0 && preface != "" {
+		defer g.link.attend()()
+		g.link.network.terminal.tell(g.link.ctx, fmt.Sprintf("(%s@%s) %s", g.link.hop.user(), g.link.hop.alias, preface))
+	}
 	for i, question := range questions {
 		var err error
 		if answers[i], err = g.ask("keyboard-interactive", preface, question, echos[i]); err != nil {
@@ -157,7 +161,7 @@ func (g *login) agentKeys() (keys []identity) {
 	for _, signer := range signers {
 		keys = append(keys, identity{
 			name: "the agent's " + ssh.FingerprintSHA256(plainKey(signer.PublicKey())), public: signer.PublicKey(),
-			signer: func() (ssh.Signer, error) { return signer, nil }, login: g, rank: rankAgent,
+			signer: func() (ssh.Signer, error) { return signer, nil }, login: g, rank: rankAgent, inAgent: true,
 		})
 	}
 	return keys

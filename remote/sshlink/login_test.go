@@ -67,6 +67,8 @@ func TestAgentAndCertificates(t *testing.T) {
 		kind           artifacts.FaultKind
 	}{
 		"agent":                      {"ssh-add id; rm id id.pub", "", ""},
+		"bound to a destination":     {`echo "h $(cat host_key.pub)" >bound; ssh-add -H bound -h h id; rm id id.pub`, "", ""},
+		"tokens in a key's name":     {`mv id "$(ssh -F ssh_config -G -S %C h1 | sed -n 's/^controlpath //p') h1"`, `IdentityFile "{dir}/%C %n"`, ""},
 		"rsa in the agent":           {"ssh-keygen -q -t rsa -b 2048 -N '' -f r; cp r.pub authorized_keys; ssh-add r", "", ""},
 		"agent's copy of locked key": {crowd + "ssh-add id; ssh-keygen -p -a 1 -N sesame -f id", "", ""},
 		"public key names agent's":   {crowd + "ssh-add id; rm id", "IdentitiesOnly yes\nIdentityFile {dir}/id.pub", ""},
@@ -107,7 +109,7 @@ func twoFactorBastion(t *testing.T) (address string) {
 		if answers, err := ask("", "", []string{"\x1b[2JCode: "}, []bool{false}); err != nil || answers[0] != "123456" {
 			return nil, errors.New("wrong code")
 		}
-		_, err := ask("", "", nil, nil)
+		_, err := ask("", "Approve it \x1b[2Jon your phone", nil, nil)
 		return nil, err
 	}
 	config := &ssh.ServerConfig{PublicKeyCallback: func(ssh.ConnMetadata, ssh.PublicKey) (*ssh.Permissions, error) {
@@ -157,6 +159,7 @@ func TestOneCodeServesAPool(t *testing.T) {
 	n := network(t, lab)
 	var paused, resumed atomic.Int64
 	n.beat = quickBeat
+	write(t, n.terminal.device, "")
 	n.OnPrompt(func() func() {
 		// A slow answer is not the server's silence.
 		time.Sleep((beatsToLoseLink + 2) * quickBeat)
@@ -168,7 +171,10 @@ func TestOneCodeServesAPool(t *testing.T) {
 		all.Go(func() error { return try(t, n, host.Name, bastion) })
 	}
 	must(t, all.Wait())
-	if asked := read(t, questions); asked != "("+lab.User+"@127.0.0.1) Code: \n" || paused.Load() != 1 || resumed.Load() != 1 {
+	if asked := read(t, questions); asked != "("+lab.User+"@127.0.0.1) Code: \n" || paused.Load() != 2 || resumed.Load() != 2 {
 		t.Errorf("asked %q, paused %d, resumed %d", asked, paused.Load(), resumed.Load())
+	}
+	if shown := read(t, n.terminal.device); shown != "("+lab.User+"@127.0.0.1) Approve it on your phone\n" {
+		t.Errorf("the terminal shows %q", shown)
 	}
 }

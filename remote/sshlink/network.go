@@ -21,6 +21,8 @@ const (
 	redialPause = 300 * time.Millisecond
 	// maxReaders bounds the `ssh -G` processes of a large pool.
 	maxReaders = 8
+	// headStart keeps a slow `Match exec` for one host from holding up the others.
+	headStart = 100 * time.Millisecond
 )
 
 // Options is the [ssh] table. Paths are absolute, and an empty one means ssh's default.
@@ -32,11 +34,11 @@ type Network struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	// beat is the unit in which silence is counted.
-	beat        time.Duration
-	terminal    *terminal
-	readers     *semaphore.Weighted
-	firstReader sync.Once
-	dials       singleflight.Group
+	beat      time.Duration
+	terminal  *terminal
+	readers   *semaphore.Weighted
+	firstRead sync.Once
+	dials     singleflight.Group
 
 	settings memo[*settings]
 	keyFiles memo[*keyFile]

@@ -66,13 +66,9 @@ func (n *Network) plan(spec string, via []string, depth int) (*hop, error) {
 		to.proxyCommand = found.expand(found.get("proxycommand"))
 		return to, nil
 	}
-	to.before, err = n.planJumps(via, depth+1)
-	return to, err
-}
-
-func (n *Network) planJumps(via []string, depth int) (*hop, error) {
 	last := len(via) - 1
-	return n.plan(via[last], via[:last], depth)
+	to.before, err = n.plan(via[last], via[:last], depth+1)
+	return to, err
 }
 
 type route struct {
@@ -94,24 +90,20 @@ func (r *route) reach(caller context.Context) (*machine, error) {
 	n := r.network
 	ctx, cancel := within(n.ctx, caller)
 	defer cancel(nil)
-	if len(r.via) > 0 {
-		// The bastion is dialled while the hosts' settings are read. The host's own dial reports any failure.
-		go func() {
-			if bastion, err := n.planJumps(r.via, 1); err == nil {
-				_, _ = n.connect(ctx, bastion, 0)
-			}
-		}()
-	}
-	to, err := await(ctx, func() (*hop, error) {
-		// The first way is read alone, so that its bastion is dialled while the others are read.
-		weight := int64(1)
-		n.firstReader.Do(func() { weight = maxReaders })
-		if err := n.readers.Acquire(ctx, weight); err != nil {
+	read := func() (*hop, error) {
+		if n.readers.Acquire(ctx, 1) != nil {
 			return nil, context.Cause(ctx)
 		}
-		defer n.readers.Release(weight)
+		defer n.readers.Release(1)
 		return n.plan(r.target, r.via, 0)
+	}
+	// The first way is read alone, so that its bastion is dialled while the others are read.
+	n.firstRead.Do(func() {
+		brief, cancel := context.WithTimeout(ctx, headStart)
+		defer cancel()
+		_, _ = await(brief, read) // The settings are remembered, and a failure comes again below.
 	})
+	to, err := await(ctx, read)
 	if err != nil {
 		return nil, err
 	}

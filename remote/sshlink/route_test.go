@@ -40,6 +40,29 @@ func TestIncludeMatchAndOptions(t *testing.T) {
 	}
 }
 
+func TestHostWhoseSettingsHangHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	lab := sshtest.Start(t, sshtest.Options{Hosts: 1, Direct: true, Client: []string{`Match originalhost stuck exec "cat {dir}/fifo"`}})
+	sh(t, lab, "mkfifo fifo")
+	n := network(t, lab)
+	go func() { _, _ = n.Route("stuck", nil).Connect(t.Context()) }()
+	// Opening waits for cat, which ends when the pipe is closed.
+	fifo, err := os.OpenFile(filepath.Join(lab.Dir, "fifo"), os.O_WRONLY, 0)
+	must(t, err)
+	defer fifo.Close()
+	defer n.Close()
+	must(t, try(t, n, "h1"))
+}
+
+func TestAnotherProgramNamedSSH(t *testing.T) {
+	dir := t.TempDir()
+	write(t, filepath.Join(dir, "ssh"), "#!/bin/sh\n")
+	t.Setenv("PATH", dir)
+	n := New(Options{})
+	defer n.Close()
+	wantFault(t, try(t, n, "h1"), artifacts.FaultRefused, "prints no settings")
+}
+
 func TestCheckStopsAtTheStepThatFails(t *testing.T) {
 	t.Parallel()
 	const bastion = "reach bastion, host key bastion, login bastion, "

@@ -3,9 +3,7 @@ package sshlink
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha1"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -32,8 +30,6 @@ type settings struct {
 var (
 	specForm = regexp.MustCompile(`^(?:ssh://)?(?:(\S+)@)?(?:\[([^\s\]]+)\]|([^\s:@\[-][^\s:@]*))(?::(\d+))?$`)
 	bareIPv6 = regexp.MustCompile(`^(?:(\S+)@)?([[:xdigit:]]*:[[:xdigit:]]*:[\w:.%]*)()()$`)
-	token    = regexp.MustCompile(`%.`)
-	variable = regexp.MustCompile(`\$\{\w+\}`)
 	// nextPath finds the gaps in a list of paths that ssh prints unquoted, spaces and all.
 	nextPath = regexp.MustCompile(` ([/~])`)
 )
@@ -81,27 +77,46 @@ func (n *Network) resolve(spec string) (*settings, error) {
 		if _, err := os.Stat(n.options.Identity); n.options.Identity != "" && err != nil {
 			return nil, newFault(artifacts.FaultRefused, "correct `identity` under [ssh]", "cannot read the key: %v", err)
 		}
-		s := &settings{spec: spec, alias: alias, args: append(n.options.args(), destination...), values: map[string][]string{}}
-		var stdout bytes.Buffer
-		var stderr remote.Tail
-		cmd := exec.CommandContext(n.ctx, "ssh", append([]string{"-T", "-G"}, s.args...)...)
-		cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
-		switch err := cmd.Run(); {
-		case n.ctx.Err() != nil:
-			return nil, errClosed
-		case errors.Is(err, exec.ErrNotFound):
-			return nil, newFault(artifacts.FaultMissingTool, "install the OpenSSH client", "this machine has no ssh on its PATH")
-		case err != nil && !errors.Is(err, exec.ErrWaitDelay):
-			return nil, newFault(artifacts.FaultRefused, "mend it until `ssh -G "+shell.Quote(s.args...)+"` works",
-				"%s: ssh cannot use its configuration: %s", spec, cmp.Or(stderr.String(), err.Error()))
-		}
-		for line := range strings.Lines(stdout.String()) {
-			key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
-			key = strings.ToLower(key)
-			s.values[key] = append(s.values[key], value)
-		}
-		return s, nil
+		s := &settings{spec: spec, alias: alias, args: append(n.options.args(), destination...)}
+		s.values, err = n.askSSH(spec, s.args)
+		return s, err
 	})
+}
+
+func (n *Network) askSSH(spec string, args []string) (map[string][]string, error) {
+	var stdout bytes.Buffer
+	var stderr remote.Tail
+	cmd := exec.CommandContext(n.ctx, "ssh", append([]string{"-T", "-G"}, args...)...)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	err := cmd.Run()
+	values := map[string][]string{}
+	for line := range strings.Lines(stdout.String()) {
+		key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), " ")
+		key = strings.ToLower(key)
+		values[key] = append(values[key], value)
+	}
+	mend := "mend it until `ssh -G " + shell.Quote(args...) + "` works"
+	switch {
+	case n.ctx.Err() != nil:
+		return nil, errClosed
+	case errors.Is(err, exec.ErrNotFound):
+		return nil, newFault(artifacts.FaultMissingTool, "install the OpenSSH client", "this machine has no ssh on its PATH")
+	case err != nil && !errors.Is(err, exec.ErrWaitDelay):
+		return nil, newFault(artifacts.FaultRefused, mend, "%s: ssh cannot use its configuration: %s", spec, cmp.Or(stderr.String(), err.Error()))
+	case values["user"] == nil:
+		return nil, newFault(artifacts.FaultRefused, "put OpenSSH's ssh first on the PATH", "%s: `%s -G` prints no settings", spec, cmd.Path)
+	}
+	return values, nil
+}
+
+// keyPath expands ~, ${VARIABLE} and % tokens in the name of a key or a certificate. ssh prints those
+// as written, but expands a ControlPath by the same rules, which differ between its versions.
+func (n *Network) keyPath(s *settings, name string) (string, error) {
+	if !strings.ContainsAny(name, "%$") {
+		return expandHome(name), nil
+	}
+	values, err := n.askSSH(s.spec, append([]string{"-S", name}, s.args...))
+	return (&settings{values: values}).get("controlpath"), err
 }
 
 // get returns a setting, or "" where it is unset or "none".
@@ -136,50 +151,29 @@ func (s *settings) files(key string) (paths []string) {
 	return paths
 }
 
-// path expands what ssh does in a file's name: ~, ${VARIABLE} and % tokens.
-func (s *settings) path(text string) string {
-	return expandHome(variable.ReplaceAllStringFunc(s.expand(text), os.ExpandEnv))
-}
-
-// expand replaces the % tokens of ssh_config(5).
+// expand replaces the % tokens of a ProxyCommand or a ProxyJump.
 func (s *settings) expand(text string) string {
-	if !strings.Contains(text, "%") {
-		return text
-	}
-	me := localUser()
-	local, _ := os.Hostname()
-	short, _, _ := strings.Cut(local, ".")
-	tokens := map[string]string{
-		"%%": "%", "%d": me.HomeDir, "%h": s.hostName(), "%i": me.Uid, "%j": s.get("proxyjump"),
-		"%k": cmp.Or(s.get("hostkeyalias"), s.alias), "%L": short, "%l": local, "%n": s.alias,
-		"%p": s.port(), "%r": s.user(), "%u": me.Username,
-		"%C": fmt.Sprintf("%x", sha1.Sum([]byte(local+s.hostName()+s.port()+s.user()))),
-	}
-	return token.ReplaceAllStringFunc(text, func(name string) string {
-		if value, known := tokens[name]; known {
-			return value
-		}
-		return name
-	})
+	return strings.NewReplacer("%%", "%", "%h", s.hostName(), "%k", cmp.Or(s.get("hostkeyalias"), s.alias),
+		"%n", s.alias, "%p", s.port(), "%r", s.user()).Replace(text)
 }
 
-// localUser is the account's entry, from which ssh takes the home folder rather than from $HOME.
-func localUser() *user.User {
-	if me, err := user.Current(); err == nil {
-		return me
-	}
-	return &user.User{HomeDir: os.Getenv("HOME")}
-}
-
+// expandHome takes the home folder from the account's entry rather than from $HOME, as ssh does.
 func expandHome(path string) string {
 	first, rest, _ := strings.Cut(path, "/")
-	if first == "~" {
-		return localUser().HomeDir + "/" + rest
+	name, inHome := strings.CutPrefix(first, "~")
+	if !inHome {
+		return path
 	}
-	if name, ok := strings.CutPrefix(first, "~"); ok {
-		if other, err := user.Lookup(name); err == nil {
-			return other.HomeDir + "/" + rest
-		}
+	lookUp := user.Current
+	if name != "" {
+		lookUp = func() (*user.User, error) { return user.Lookup(name) }
+	}
+	if account, err := lookUp(); err == nil {
+		return account.HomeDir + "/" + rest
+	}
+	// A static binary cannot look up an account that is kept in a directory service.
+	if name == "" {
+		return os.Getenv("HOME") + "/" + rest
 	}
 	return path
 }

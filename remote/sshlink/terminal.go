@@ -65,6 +65,19 @@ func (t *terminal) awaitIdle() {
 	<-t.turn
 }
 
+// tell shows a server's text, if there is a terminal.
+func (t *terminal) tell(ctx context.Context, text string) {
+	tty, err := os.OpenFile(t.device, os.O_WRONLY, 0)
+	if err != nil {
+		return
+	}
+	defer tty.Close()
+	if release, err := t.take(ctx); err == nil {
+		defer release()
+		_, _ = fmt.Fprintln(tty, artifacts.Message(text))
+	}
+}
+
 // ask returns the answer to a question, whose text may be a server's.
 func (t *terminal) ask(ctx context.Context, question string, echo bool) (string, error) {
 	release, err := t.take(ctx)
