@@ -164,6 +164,9 @@ func (l *link) handshake() error {
 		return login.refused()
 	case proxy != nil:
 		fault = proxy.fault(l.hop)
+	case !login.started && stream.broken.Load():
+		fault = newFault(artifacts.FaultUnreachable, mendHost+"; sshd also hangs up like this past its MaxStartups, and for a while after failed logins (PerSourcePenalties)",
+			"%s hung up before the login: %v", l.hop, err)
 	default:
 		fault = newFault(artifacts.FaultUnreachable, mendHost, "%s: %v", l.hop, err)
 	}

@@ -152,7 +152,12 @@ func startSSHD(t testing.TB, config, logPath string) (address string, ok bool) {
 	log, err := os.Create(logPath)
 	must(t, err)
 	defer log.Close()
-	cmd := exec.Command(program, "-D", "-e", "-f", config, "-o", "ListenAddress="+address)
+	args := []string{"-D", "-e", "-f", config, "-o", "ListenAddress=" + address}
+	// An sshd that knows this option would lock the tests out for the refusals that they provoke.
+	if lenient := append(args, "-o", "PerSourcePenalties=no"); exec.Command(program, append(lenient, "-t")...).Run() == nil {
+		args = lenient
+	}
+	cmd := exec.Command(program, args...)
 	cmd.Stderr = log
 	must(t, cmd.Start())
 	exited := make(chan struct{})
