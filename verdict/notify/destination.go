@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"shardgate/artifacts"
+	"shardgate/verdict/report"
 )
 
 const gitHubAPI = "https://api.github.com"
@@ -55,7 +56,7 @@ func (d destination) redact(text string) string {
 			text = strings.ReplaceAll(text, part, "***")
 		}
 	}
-	return clip(strings.Join(strings.Fields(text), " "), longestQuote)
+	return report.Clip(strings.Join(strings.Fields(text), " "), longestQuote)
 }
 
 func basicCredentials(address *url.URL) string {
@@ -64,12 +65,4 @@ func basicCredentials(address *url.URL) string {
 	}
 	password, _ := address.User.Password()
 	return base64.StdEncoding.EncodeToString([]byte(address.User.Username() + ":" + password))
-}
-
-// clip cuts text to at most limit bytes.
-func clip(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit-len("...")], "") + "..."
 }

@@ -26,6 +26,8 @@ type Subject struct {
 	Dirty bool
 }
 
+func (s Subject) partial() bool { return s.Dirty || len(s.Suites) > 0 }
+
 // Notifier tells a run's targets of its start and its end, side by side.
 type Notifier struct {
 	targets []*target
@@ -96,6 +98,9 @@ func (n *Notifier) deliver(ctx context.Context, options Options, about news, lim
 	// GitHub has no commit to mark.
 	if options.Kind == KindGitHub && (about.Dirty || about.Commit == "") {
 		return nil
+	}
+	if about.partial() && services[options.Kind].actsOnOK && !options.Partial {
+		return errors.New("a run with --suite or --dirty is not the whole gate\nhint: set partial = true for this target if it should hear of such runs")
 	}
 	to, err := options.resolve(n.getenv)
 	if err != nil {

@@ -151,6 +151,27 @@ func TestGitHubHearsOnlyWhatHoldsForTheCommit(t *testing.T) {
 	}
 }
 
+func TestPartialRunIsNotTakenForTheWholeGate(t *testing.T) {
+	for _, subject := range []Subject{{Commit: commit, Dirty: true}, {Commit: commit, Suites: []string{"api"}}} {
+		for kind, requests := range map[string]int{KindWebhook: 1, KindHealthcheck: 2} {
+			s := serve(t, nil)
+			target := s.target(kind)
+			wantFailure(t, gate(t.Context(), notifier(target), subject, "ok"), "partial = true")
+			unasked := len(s.heard())
+			target.Partial = true
+			must(t, gate(t.Context(), notifier(target), subject, "ok"))
+			if unasked != 0 || len(s.heard()) != requests {
+				t.Errorf("%s heard %v, %d of them unasked", kind, s.heard(), unasked)
+			}
+		}
+		chat := serve(t, nil)
+		must(t, gate(t.Context(), notifier(chat.target(KindSlack)), subject, "ok"))
+		if text := decode[struct{ Text string }](t, chat.heard()[0].body).Text; !strings.HasSuffix(text, "(a partial run)") {
+			t.Errorf("Slack's text: %q", text)
+		}
+	}
+}
+
 func TestWebhookIsSignedAndRetriesAreRecognisable(t *testing.T) {
 	s := serve(t, func(w http.ResponseWriter, _ *http.Request, n int) {
 		if n == 1 {
@@ -224,6 +245,7 @@ func TestAnswers(t *testing.T) {
 		"quota spent":      {KindGitHub, 403, []string{"X-RateLimit-Remaining", "0", "X-RateLimit-Reset", late}, "", 1, "try later"},
 		"no rights":        {KindGitHub, 403, nil, "", 1, "may write commit statuses"},
 		"unknown check":    {KindHealthcheck, 200, nil, "OK (not found)", 1, "OK (not found)"},
+		"pinged too often": {KindHealthcheck, 200, nil, "OK (rate limited)", 1, "try later"},
 		"turned into GET":  {KindWebhook, 302, []string{"Location", secretPath + "/"}, "", 1, "redirects"},
 		"endless redirect": {KindWebhook, 307, []string{"Location", secretPath}, "", 6, "redirects"},
 		"bad redirect":     {KindWebhook, 307, []string{"Location", secretPath + "%zz"}, "", 5, "Location"},
@@ -295,6 +317,7 @@ func TestValidate(t *testing.T) {
 		"token_env is not":     {Kind: KindGitHub, Repo: "a/b", TokenEnv: token},
 		"repo is not":          {Kind: KindGitHub, Repo: "a/.."},
 		"are for github":       {Kind: KindSlack, URL: address, Repo: "a/b"},
+		"partial is for":       {Kind: KindSlack, URL: address, Partial: true},
 		"only a webhook":       {Kind: KindSlack, URL: address, SecretEnv: "A"},
 		`"failure"`:            {Kind: KindSlack, URL: address, On: []string{"failure"}},
 	} {

@@ -21,21 +21,23 @@ const (
 
 // Options is one [[notify]] table.
 type Options struct {
-	Kind string `toml:"kind"`
+	Kind string
 	// URL, or the variable named by URLEnv, is where to send. For github it is the API's root, and
 	// optional.
-	URL    string `toml:"url"`
-	URLEnv string `toml:"url_env"`
+	URL    string
+	URLEnv string
 	// On lists the outcomes that a webhook or Slack is told of; empty means all. GitHub and a
 	// healthcheck hold a state, which silence would leave stale, so they are told of every outcome.
-	On []string `toml:"on"`
+	On []string
+	// Partial has a webhook or a healthcheck told also of a run that is not the whole gate of a commit.
+	Partial bool
 	// SecretEnv names the variable with the key that signs a webhook.
-	SecretEnv string `toml:"secret_env"`
+	SecretEnv string
 	// Repo is "owner/name" on GitHub, TokenEnv the variable with the token (default GITHUB_TOKEN),
 	// and Context the status's name (default "shardgate").
-	Repo     string `toml:"repo"`
-	TokenEnv string `toml:"token_env"`
-	Context  string `toml:"context"`
+	Repo     string
+	TokenEnv string
+	Context  string
 }
 
 var (
@@ -64,6 +66,8 @@ func (o Options) validateKeys() error {
 		return errors.New("it has no address\nhint: set url, or url_env to the name of a variable that holds it")
 	case o.SecretEnv != "" && o.Kind != KindWebhook:
 		return errors.New("only a webhook is signed\nhint: remove secret_env")
+	case o.Partial && !services[o.Kind].actsOnOK:
+		return errors.New("partial is for a webhook or a healthcheck\nhint: remove it")
 	case o.Kind != KindGitHub && o.Repo+o.TokenEnv+o.Context != "":
 		return errors.New("repo, token_env and context are for github\nhint: remove them")
 	case o.Kind == KindGitHub && !repoName.MatchString(o.Repo):

@@ -110,8 +110,8 @@ func refusal(to destination, response *http.Response, body string) error {
 	case status/100 == 2 && (to.Kind != KindHealthcheck || !strings.HasPrefix(body, "OK (")):
 		return nil
 	case status/100 == 3:
-		body, remedy = "", "configure the address that it redirects to"
-	case rateLimited(response):
+		body, remedy = "", "check the address; if it has moved, configure the one that it redirects to"
+	case rateLimited(response) || strings.HasPrefix(body, "OK (rate limited"):
 		remedy = "the service limits how often it may be called; try later"
 	case status/100 == 5:
 		remedy = "the service is in trouble; try later"

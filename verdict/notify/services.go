@@ -40,15 +40,19 @@ type service struct {
 	// keepsState is true of a service that shows the last thing it heard. It is told of the start
 	// and of every outcome, since silence would leave a wrong state standing.
 	keepsState bool
+	// actsOnOK is true of a service that may take the ok of a part for that of the whole gate.
+	actsOnOK bool
 	// remedy is for a request that the service refuses.
 	remedy string
 }
 
 var services = map[string]service{
-	KindWebhook:     {webhook, false, "check the address, and the key if the receiver wants a signature"},
-	KindSlack:       {slack, false, "check that the incoming webhook still exists and its channel is not archived"},
-	KindGitHub:      {gitHub, true, "check repo, that the commit is pushed, and that the token may write commit statuses"},
-	KindHealthcheck: {healthcheck, true, "check the ping address; it must not end in /start or /fail"},
+	KindWebhook: {compose: webhook, actsOnOK: true, remedy: "check the address, and the key if the receiver wants a signature"},
+	KindSlack:   {compose: slack, remedy: "check that the incoming webhook still exists and its channel is not archived"},
+	KindGitHub: {compose: gitHub, keepsState: true,
+		remedy: "check repo, that the commit is pushed, and that the token may write commit statuses"},
+	KindHealthcheck: {compose: healthcheck, keepsState: true, actsOnOK: true,
+		remedy: "check the ping address; it must not end in /start or /fail"},
 }
 
 func jsonRequest(address *url.URL, value any) (request, error) {
@@ -78,9 +82,13 @@ func webhook(to destination, about news) (request, error) {
 func slack(to destination, about news) (request, error) {
 	type object = map[string]any
 	headline := report.Headline(*about.verdict)
+	// A phone's notification shows nothing but this.
+	if about.partial() {
+		headline += " (a partial run)"
+	}
 	blocks := []object{{"type": "header", "text": object{"type": "plain_text", "text": headline}}}
 	if details := about.details(); details != "" {
-		text := object{"type": "plain_text", "text": clip(details, maxSlackSection), "emoji": false}
+		text := object{"type": "plain_text", "text": report.Clip(details, maxSlackSection), "emoji": false}
 		blocks = append(blocks, object{"type": "section", "text": text})
 	}
 	return jsonRequest(to.address, object{"text": "shardgate " + headline, "blocks": blocks, "unfurl_links": false, "unfurl_media": false})
@@ -101,7 +109,7 @@ func gitHub(to destination, about news) (request, error) {
 		name += "/" + strings.Join(slices.Sorted(slices.Values(about.Suites)), "+")
 	}
 	r, err := jsonRequest(to.address.JoinPath("repos", to.Repo, "statuses", about.Commit),
-		map[string]string{"state": state, "context": name, "description": clip(description, maxGitHubDescription)})
+		map[string]string{"state": state, "context": name, "description": report.Clip(description, maxGitHubDescription)})
 	r.header.Set("Authorization", "Bearer "+to.key)
 	r.header.Set("Accept", "application/vnd.github+json")
 	r.header.Set("X-GitHub-Api-Version", "2022-11-28")
@@ -117,7 +125,7 @@ func healthcheck(to destination, about news) (request, error) {
 	if about.verdict.Outcome != artifacts.OutcomeOK {
 		r.address = to.address.JoinPath("fail")
 	}
-	r.body = []byte(clip(report.Headline(*about.verdict)+"\n"+about.details(), maxHealthcheckBody))
+	r.body = []byte(report.Clip(report.Headline(*about.verdict)+"\n"+about.details(), maxHealthcheckBody))
 	return r, nil
 }
 
@@ -134,7 +142,7 @@ func (n news) details() string {
 	if n.Run != "" {
 		lines = append(lines, "details: shardgate report "+artifacts.PlainLine(n.Run))
 	}
-	lines = append(lines, clip(artifacts.Plain(n.verdict.Error), longestError))
+	lines = append(lines, report.Clip(artifacts.Plain(n.verdict.Error), longestError))
 	lines = append(lines, report.Blockers(*n.verdict, mostNames)...)
 	return strings.Join(slices.DeleteFunc(lines, func(line string) bool { return line == "" }), "\n")
 }

@@ -157,7 +157,7 @@ func sides(finding artifacts.Finding, verdict artifacts.Verdict) []side {
 func warnings(run Run) []string {
 	events := slices.DeleteFunc(slices.Clone(run.Events), func(e artifacts.Event) bool { return !e.Warning })
 	return capped(events, mostNotes, func(e artifacts.Event) string {
-		return e.At.UTC().Format(time.TimeOnly) + " " + artifacts.Message(join(": ", e.Host, e.Text))
+		return e.At.UTC().Format(time.TimeOnly) + " " + artifacts.Message(e.Text)
 	})
 }
 

@@ -91,6 +91,13 @@ func TestPageShowsEvidenceAtBothCommits(t *testing.T) {
 		"Round discounts down", "8 slots for")
 }
 
+func TestPageNamesTheHostOfAWarningOnce(t *testing.T) {
+	run := Run{Events: []artifacts.Event{{At: at(0), Kind: artifacts.EventHost, Host: "h1", Text: "h1: the disk is full", Warning: true}}}
+	if page := render(t, HTML, run); strings.Count(page, "h1: ") != 1 {
+		t.Errorf("got %s", page)
+	}
+}
+
 func TestPageOfARunThatNeverStarted(t *testing.T) {
 	mustContain(t, render(t, HTML, Run{Verdict: artifacts.Verdict{Error: "no such commit"}}), "<strong>NO VERDICT</strong>", "no such commit")
 }

@@ -154,11 +154,15 @@ func describeCommit(commit artifacts.Commit) string {
 // line makes a user's text one bounded line.
 func line(text string) string {
 	const longest = 600
-	text = artifacts.PlainLine(text)
-	if len(text) <= longest {
+	return Clip(artifacts.PlainLine(text), longest)
+}
+
+// Clip cuts text to at most limit bytes.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:longest], "") + "..."
+	return strings.ToValidUTF8(text[:limit-len("...")], "") + "..."
 }
 
 // excerpt keeps at most limit lines of a message. Runners put the cause at either end, so the middle goes.
