@@ -103,7 +103,7 @@ func TestPoolRedialsItsBastionOnceAndKeepsWithinMaxStartups(t *testing.T) {
 		return group.Wait()
 	}
 	must(t, all())
-	if lab.Hosts[0].Accepted() < hosts || strings.Contains(read(t, lab.Hosts[0].Log), "MaxStartups throttling") {
+	if lab.Hosts[0].Accepted() < hosts || strings.Contains(read(t, lab.Hosts[0].Log), "drop connection") {
 		t.Errorf("%d connections, and the log:\n%s", lab.Hosts[0].Accepted(), read(t, lab.Hosts[0].Log))
 	}
 	lab.Bastion.Cut()
