@@ -88,7 +88,8 @@ func TestPoolRedialsItsBastionOnceAndKeepsWithinMaxStartups(t *testing.T) {
 	t.Parallel()
 	// Each alias is a connection of its own, and all of them go to one sshd.
 	const hosts = 24
-	lab := sshtest.Start(t, sshtest.Options{Hosts: 1})
+	// A busy sshd counts a login for a moment after it has ended, so the limit leaves room.
+	lab := sshtest.Start(t, sshtest.Options{Hosts: 1, HostSSHD: []string{"MaxStartups 16"}})
 	config := read(t, lab.Config)
 	for i := range hosts {
 		config += fmt.Sprintf("Host n%d\nHostName 127.0.0.1\nPort %d\nProxyJump bastion\nCertificateFile none\nIdentityFile /absent/%[1]d\n", i, lab.Hosts[0].Port)
