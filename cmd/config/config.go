@@ -141,6 +141,7 @@ func readNotify(t table) (notify.Options, bool) {
 		URL:       t.text("url"),
 		URLEnv:    t.text("url_env"),
 		On:        t.labels("on"),
+		Partial:   t.flag("partial"),
 		SecretEnv: t.text("secret_env"),
 		Repo:      t.text("repo"),
 		TokenEnv:  t.text("token_env"),

@@ -20,7 +20,7 @@ var schema = map[string][]string{
 	"ssh":        {"config", "identity", "known_hosts"},
 	"host":       {"name", "ssh", "local", "via", "slots", "tags", "max_load", "workdir", "path", "kube"},
 	"host.kube":  {"context", "namespace", "image", "cpu", "memory", "cpu_limit", "memory_limit", "template", "kubectl", "kubeconfig"},
-	"notify":     {"kind", "url", "url_env", "on", "secret_env", "repo", "token_env", "context"},
+	"notify":     {"kind", "url", "url_env", "on", "partial", "secret_env", "repo", "token_env", "context"},
 }
 
 // table is a table whose keys have been matched against the schema.
