@@ -20,6 +20,19 @@ func newBun(suite shell.Suite) (Runner, error) {
 	return bun{javaScript{base{suite, jsUsual["bun"]}, Traits{StartSeconds: 0.05, Yields: true}, bunSelection}}, nil
 }
 
+// bunHiding are options that hide files or results, and that no later option takes back.
+var bunHiding = regexp.MustCompile(`\s(-u|--update-snapshots|--watch|--only|--only-failures|--dots|--changed(=\S*)?|--shard[= ]\S+)(\s|$)`)
+
+func (b bun) Command() string {
+	command := b.javaScript.Command()
+	before, options, _ := strings.Cut(command, "bun ")
+	for bunHiding.MatchString(options) {
+		options = bunHiding.ReplaceAllString(options, "$3")
+		command = before + "bun " + options
+	}
+	return command
+}
+
 func bunSelection(_ string, paths []string, test string) []string {
 	words := namePattern(test)
 	if words != nil {
@@ -39,7 +52,7 @@ func (b bun) Decode(files []string, out Output) Decoded {
 	cases, err := junit.Parse(out.Reports["bun.xml"])
 	// Version 1.3 writes no report of a run without tests.
 	finished := err == nil || out.Exit == 0 && bunNoTests.Match(out.Log[max(0, len(out.Log)-100):])
-	byFile := bunFiles(cases, started, strings.TrimSuffix(string(out.Reports["cwd"]), "\n"))
+	byFile := bunFiles(cases, started, strings.TrimSuffix(string(out.Reports["cwd"]), "\n"), string(out.Reports["entered"]))
 	logs := bunLogs(out.Log)
 
 	var events []event
@@ -68,13 +81,13 @@ func (b bun) Decode(files []string, out Output) Decoded {
 }
 
 // bunFiles finds the file of each case, or "". Bun names a file relative to the working folder of
-// the moment, so after a test has changed that, only the name's end is known.
-func bunFiles(cases []junit.Case, started []string, cwd string) map[string][]junit.Case {
+// the moment. That is entered at first, but after a test has changed it, only the name's end is known.
+func bunFiles(cases []junit.Case, started []string, cwd, entered string) map[string][]junit.Case {
 	byFile := map[string][]junit.Case{}
 	file := ""
 	for i, found := range cases {
 		if i == 0 || found.File != cases[i-1].File {
-			at := slices.Index(started, found.File)
+			at := slices.Index(started, path.Join(entered, found.File))
 			if at < 0 {
 				at = slices.IndexFunc(started, func(file string) bool {
 					return len(started) == 1 || strings.HasSuffix(path.Join(cwd, file), path.Join("/", found.File))

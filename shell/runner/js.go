@@ -71,7 +71,16 @@ func (j javaScript) Decode(files []string, out Output) Decoded {
 // localTool finds a program that only a script's PATH holds.
 var localTool = regexp.MustCompile(`^((?:cd (?:'[^']*'|\S+) && )?(?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s+)*)((?:jest|vitest|tsx|cross-env|react-scripts)(?:\s|$))`)
 
-var entersFolder = regexp.MustCompile(`^cd ('[^']*'|\S+) && `)
+var entersFolder = regexp.MustCompile(`^cd ('[^']*'|"[^"]*"|\S+) && `)
+
+// ownPaths are the words at a command's end that follow the runner's name, or an option that has its
+// value or takes none. After Node's options that take one, the first word is that value.
+var ownPaths = regexp.MustCompile(`((?:^|\s)(?:jest|vitest run|bun test|--test|--test-force-exit|--ci|--no-[\w-]+|--experimental-[\w-]+-(?:types|mocks|modules)|` +
+	`--[\w-]+=\S+|(?:--import|--require|-r|--loader|--config|-c|--preload) \S+))(?: +(?:'[^']*'|"[^"]*"|[^\s'"&|;<>-][^\s'"&|;<>]*))+$`)
+
+// withoutPaths drops the paths that narrow a suite. They would run beside the files in question, and
+// Node takes no option after them.
+func withoutPaths(command string) string { return ownPaths.ReplaceAllString(command, "$1") }
 
 func (j javaScript) Reproduce(files []string, test string) string {
 	command := localTool.ReplaceAllString(j.Command(), "${1}npx --no -- $2")
@@ -79,9 +88,10 @@ func (j javaScript) Reproduce(files []string, test string) string {
 		// A name would filter the earlier files too, and they are there for their side effects.
 		test = ""
 	}
+	command = withoutPaths(command)
 	format := "%s %s"
 	if entered := entersFolder.FindStringSubmatch(command); entered != nil {
-		format, j.suite.Dir = "(%s %s)", path.Join(j.suite.Dir, strings.Trim(entered[1], "'"))
+		format, j.suite.Dir = "(%s %s)", path.Join(j.suite.Dir, strings.Trim(entered[1], `'"`))
 	}
 	return fmt.Sprintf(format, command, shell.Quote(j.selection(command, j.arguments(files), withoutOccurrence(test))...))
 }
@@ -109,7 +119,7 @@ func jestSelection(command string, paths []string, test string) []string {
 }
 
 func vitestSelection(_ string, paths []string, test string) []string {
-	return append(append(namePattern(test), "--run"), paths...)
+	return append(append(namePattern(test), "--watch=false"), paths...)
 }
 
 // nodeSelection names the outermost title, since a subtest exists only while its parent runs.

@@ -74,6 +74,11 @@ func (p *project) expectList(want ...string) {
 	}
 }
 
+func sortedSummary(decoded Decoded) string {
+	slices.SortFunc(decoded.Results, func(a, b artifacts.FileResult) int { return strings.Compare(a.Path, b.Path) })
+	return summary(decoded)
+}
+
 func allPass(files ...string) string { return strings.Join(files, "[ok=passed] ") + "[ok=passed]" }
 
 func TestJSRunsExactlyTheFilesInOrder(t *testing.T) {
@@ -110,8 +115,8 @@ func TestJSProjectCommands(t *testing.T) {
 	// Each script names a folder, and has options that clash with ours or would hide results.
 	scripts := map[string]string{
 		"bun":    "bun test --bail src",
-		"vitest": "vitest --bail=1 --maxWorkers=2 --reporter=dot --watch src",
-		"jest":   "NODE_OPTIONS=--no-warnings jest --bail --maxWorkers=2 --coverage --watchAll src",
+		"vitest": "vitest --run --changed --shard=1/2 --bail=1 --maxWorkers=2 --reporter=dot --watch src",
+		"jest":   "NODE_OPTIONS=--no-warnings jest --bail --changedSince=main --shard=1/2 --maxWorkers=2 --coverage --watchAll src",
 		"node":   "node --import tsx --test --test-reporter tap --test-only src/*.test.ts",
 	}
 	forJSRunners(t, func(t *testing.T, runner string) {
@@ -126,8 +131,7 @@ func TestJSProjectCommands(t *testing.T) {
 		p.expectList("src/a.test.ts", "src/b.test.ts", "src/c.test.ts")
 		// With a folder in its command, Bun keeps an order of its own.
 		decoded, out := p.run("src/a.test.ts", "src/c.test.ts")
-		slices.SortFunc(decoded.Results, func(a, b artifacts.FileResult) int { return strings.Compare(a.Path, b.Path) })
-		if got := summary(decoded); got != "src/a.test.ts[bad=failed ok=passed] "+allPass("src/c.test.ts") {
+		if got := sortedSummary(decoded); got != "src/a.test.ts[bad=failed ok=passed] "+allPass("src/c.test.ts") {
 			t.Errorf("%s\n%s", got, logEnd(out.Log))
 		}
 	})
@@ -182,8 +186,11 @@ func TestJSYields(t *testing.T) {
 
 func TestJSReproduceRunsTheOneTest(t *testing.T) {
 	forJSRunners(t, func(t *testing.T, runner string) {
-		p := newJSProject(t, shell.Suite{Runner: runner}, mapTree{"it's.test.js": `$ describe('a (b)', () => { test('$c > d', () => { fs.appendFileSync('ran', 'wanted'); throw Error('no') }) });
-			test('other', () => fs.appendFileSync('ran', 'other'))`})
+		p := newJSProject(t, shell.Suite{Runner: runner, Command: jsUsual[runner] + " z.test.js *s.test.js"}, mapTree{
+			"it's.test.js": `$ describe('a (b)', () => { test('$c > d', () => { fs.appendFileSync('ran', 'wanted'); throw Error('no') }) });
+				test('other', () => fs.appendFileSync('ran', 'other'))`,
+			"z.test.js": `$ fs.appendFileSync('ran', 'z')`,
+		})
 		cmd := exec.Command("bash", "-c", p.runner.Reproduce([]string{"it's.test.js"}, "a (b) > $c > d #2"))
 		cmd.Dir = p.root
 		if runner == "bun" {
@@ -194,6 +201,45 @@ func TestJSReproduceRunsTheOneTest(t *testing.T) {
 			t.Errorf("%s ran %q, error %v:\n%s", cmd, ran, err, output)
 		}
 	})
+}
+
+func TestJSReproduceDropsOnlyPaths(t *testing.T) {
+	for command, want := range map[string]string{
+		`cd "a b" && node --import tsx --test './t/**' u`: `cd "a b" && node --import tsx --test`,
+		"node --test --import tsx t/*.ts":                 "node --test --import tsx",
+		"node --test --test-timeout 5":                    "",
+		"jest --selectProjects a b":                       "",
+		"vitest run --config=e2e.ts src":                  "vitest run --config=e2e.ts",
+		"npm run jest && bun test":                        "",
+	} {
+		if got := withoutPaths(command); got != cmp.Or(want, command) {
+			t.Errorf("%s became %s", command, got)
+		}
+	}
+}
+
+func TestBunInAMemberTellsItsFilesApart(t *testing.T) {
+	t.Parallel()
+	p := newJSProject(t, shell.Suite{Runner: "bun", Command: `cd "m n" && bun test`}, mapTree{
+		"m n/bunfig.toml":   jsHidingConfigs["bunfig.toml"],
+		"m n/sub/a.test.js": `$ const unused = globalThis.f = () => {}; test('ok', () => {})`,
+		"m n/a.test.js":     `$ test('other', () => {})`,
+	})
+	p.expect(allPass("m n/sub/a.test.js")+" m n/a.test.js[other=passed]", "m n/sub/a.test.js", "m n/a.test.js")
+}
+
+func TestBunOptionsHideNothing(t *testing.T) {
+	t.Parallel()
+	for _, options := range []string{"-u --only --changed --shard 1/2 --watch --dots", "--isolate", "--parallel", "--randomize", "--reporter-junit-suites=flat"} {
+		p := newJSProject(t, shell.Suite{Runner: "bun", Command: "bun test " + options}, mapTree{
+			"a.test.js": `$ describe('o', () => { test('t', () => { expect(1).toMatchSnapshot() }) })`, "b.test.js": jsPasses, "c.test.js": jsPasses,
+		})
+		p.expectList("a.test.js", "b.test.js", "c.test.js")
+		decoded, out := p.run("a.test.js", "b.test.js")
+		if got := sortedSummary(decoded); got != "a.test.js[o > t=failed] "+allPass("b.test.js") {
+			t.Errorf("%s: %s\n%s", options, got, logEnd(out.Log))
+		}
+	}
 }
 
 func TestJSRelated(t *testing.T) {

@@ -10,6 +10,8 @@ if (!Bun.semver.satisfies(Bun.version.split('-')[0], '>=1.3.0')) {
 }
 report.version(`bun ${Bun.version}`);
 
+report.note('entered', report.local(process.cwd()));
+
 const names = new Map();
 for (const file of report.files.filter((each) => existsSync(report.absolute(each)))) {
   names.set(realpathSync(report.absolute(file)), file);

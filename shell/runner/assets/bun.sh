@@ -9,8 +9,8 @@ options=("--preload=$SHARDGATE_ASSETS/bun-preload.cjs" --bail=1000000000)
 
 # No option overrides these settings, so Bun gets a copy of its config in which they are misspelt.
 hiding='coverageThreshold|onlyFailures'
-if ! [[ $SHARDGATE_COMMAND =~ \ (-c|--config) ]] && grep -Eqs "$hiding" bunfig.toml; then
-	mkdir "$SHARDGATE_OUT/scratch" && sed -E "s/$hiding/ignored_&/" bunfig.toml >"$SHARDGATE_OUT/scratch/bunfig.toml" || return
+if ! [[ $SHARDGATE_COMMAND =~ \ (-c|--config) ]] && grep -Eqs "$hiding" "$js_entered/bunfig.toml"; then
+	mkdir "$SHARDGATE_OUT/scratch" && sed -E "s/$hiding/ignored_&/" "$js_entered/bunfig.toml" >"$SHARDGATE_OUT/scratch/bunfig.toml" || return
 	options+=("--config=$SHARDGATE_OUT/scratch/bunfig.toml")
 fi
 

@@ -69,5 +69,10 @@ module.exports = class {
     return chosen;
   }
 
+  // A --shard in the project's command would hide the other files.
+  shard(tests) {
+    return tests;
+  }
+
   cacheResults() {}
 };

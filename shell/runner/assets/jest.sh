@@ -3,7 +3,7 @@
 . "$SHARDGATE_ASSETS/js.sh" "$1"
 
 # No paths are given: the sequencer picks the files, however many and however named.
-options=(--ci --watch=false --watchAll=false --onlyChanged=false --onlyFailures=false
+options=(--ci --watch=false --watchAll=false --all --onlyFailures=false
 	--coverage=false --collectCoverage=false "--testSequencer=$SHARDGATE_ASSETS/jest-sequencer.cjs")
 # Its own choice is in TMPDIR, which is new for every attempt.
 [[ -z ${SHARDGATE_CACHE-} ]] || options+=("--cacheDirectory=$SHARDGATE_CACHE/jest")

@@ -75,6 +75,10 @@ module.exports = {
   version(text) {
     if (fstatSync(descriptor(env.SHARDGATE_PROGRESS)).size === 0) progress(`version ${text}`);
   },
+  /** Writes a report that holds one text, unless an earlier load of ours has. */
+  note(name, text) {
+    if (fstatSync(report(name)).size === 0) writeSync(report(name), text || '.');
+  },
   // Drafts are what is known of the running file. They count only if the process dies in it.
   draft: (event) => write('events-draft', event),
   dropDrafts: () => ftruncateSync(report('events-draft')),

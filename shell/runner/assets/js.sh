@@ -9,9 +9,15 @@ export CI=true npm_config_yes=false npm_config_update_notifier=false
 # Node's runner does nothing at all if it takes itself for a test's child.
 unset NODE_TEST_CONTEXT
 
-# The PATH that a package.json script would have, in the folder that the command enters first.
-js_bins='' js_folder=$SHARDGATE_ROOT js_enters="^(cd ('[^']*'|[^ ]+)) && "
-[[ ! $SHARDGATE_COMMAND =~ $js_enters ]] || js_folder=$(eval "${BASH_REMATCH[1]}" >/dev/null 2>&1 && pwd -P)
+# Every process loads the same modules. Node 22 and later check each entry against its source.
+[[ -z ${SHARDGATE_STORE-} ]] || export NODE_COMPILE_CACHE=${NODE_COMPILE_CACHE-$SHARDGATE_STORE/node}
+
+# js_entered is the folder that the command enters first.
+js_entered=$SHARDGATE_ROOT js_enters="^(cd ('[^']*'|\"[^\"]*\"|[^ ]+)) && "
+[[ ! $SHARDGATE_COMMAND =~ $js_enters ]] || js_entered=$(eval "${BASH_REMATCH[1]}" >/dev/null 2>&1 && pwd -P)
+
+# The PATH that a package.json script would have there.
+js_bins='' js_folder=$js_entered
 while [[ -n $js_folder ]]; do
 	[[ ! -d $js_folder/node_modules/.bin ]] || js_bins+=$js_folder/node_modules/.bin:
 	js_folder=${js_folder%/*}

@@ -6,11 +6,14 @@ const { env, execArgv } = process;
 // Options that we set ourselves, that hide results, or that one file cannot satisfy.
 const droppedFlags = /^--(watch|watch-preserve-output|test-only|test-update-snapshots|experimental-test-coverage)$/;
 const droppedWithValue = /^--(watch-path|test-(reporter|reporter-destination|concurrency|shard|rerun-failures|coverage-[a-z]+)|(experimental-)?test-isolation)(=|$)/;
+// A listing ends before it could tear down.
+const droppedFromListing = /^--test-global-setup(=|$)/;
 const isOurs = (word) => word.endsWith('/node-driver.cjs');
 
 function keptOptions(words) {
-  const isValue = (index) => index > 0 && droppedWithValue.test(words[index - 1]) && !words[index - 1].includes('=');
-  return words.filter((word, index) => !isOurs(word) && !droppedFlags.test(word) && !droppedWithValue.test(word) && !isValue(index));
+  const goesWithValue = (word) => droppedWithValue.test(word) || (env.SHARDGATE_MODE === 'list' && droppedFromListing.test(word));
+  const isValue = (index) => index > 0 && goesWithValue(words[index - 1]) && !words[index - 1].includes('=');
+  return words.filter((word, index) => !isOurs(word) && !droppedFlags.test(word) && !goesWithValue(word) && !isValue(index));
 }
 
 function drive() {

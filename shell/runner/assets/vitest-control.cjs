@@ -7,7 +7,7 @@ const pathOf = (spec) => spec.moduleId ?? spec[1];
 
 function override(config) {
   Object.assign(config, {
-    bail: 0, allowOnly: false, dangerouslyIgnoreUnhandledErrors: false, changed: false, related: undefined, shard: undefined,
+    watch: false, bail: 0, allowOnly: false, dangerouslyIgnoreUnhandledErrors: false, changed: false, related: undefined, shard: undefined,
     fileParallelism: false, maxWorkers: 1, minWorkers: 1,
   });
   for (const pool of Object.values(config.poolOptions ?? {})) {
@@ -36,7 +36,7 @@ function takeOver(vitest, chosen) {
   report.version(`vitest ${version}`);
   const finder = vitest.specifications ?? vitest;
   if (typeof finder.filterTestsBySource !== 'function') {
-    throw new Error(`shardgate cannot choose the files of Vitest ${version}\nhint: use Vitest 1 to 4, or runner = "command"`);
+    throw new Error(`shardgate cannot choose the files of Vitest ${version}\nhint: use Vitest 1 to 5, or runner = "command"`);
   }
   for (const { config } of [vitest, ...vitest.projects]) override(config);
   for (const field of ['coverageProvider', '_coverageProvider']) Reflect.set(vitest, field, null);

@@ -1,4 +1,4 @@
-// Turns Vitest's results into events. It reads the runner's tasks, which versions 1 to 4 share.
+// Turns Vitest's results into events. It reads the runner's tasks, which versions 1 to 5 share.
 import { createRequire } from 'node:module';
 
 const require = createRequire(`${process.env.SHARDGATE_ASSETS}/`);
