@@ -140,6 +140,27 @@ echo spoilt >old; touch -t 200101010000 old; mv old a/moved`
 	testenv.Equal(t, p.traced("steps"), "install")
 }
 
+func TestBuiltCopiesKeepOnlyTheDependenciesThatAreStillRight(t *testing.T) {
+	p := newProject(t, 1)
+	p.suite().Deps = shell.Deps{Install: "mkdir -p same made/deep spoilt; touch same/a", Inputs: []string{"lock"}, Paths: []string{"same", "made", "spoilt"}}
+	// As when an archive is unpacked, no date of modification shows the change.
+	p.suite().Setup = "rm -f made/deep/v; cp version made/deep/v; touch -t 200101010000 made/deep/v made/deep"
+	const test = `set -e; cmp version made/deep/v; test ! -e spoilt/left; touch spoilt/left; ls -di same >>"$OUT/inodes"`
+	first := p.Commit("lock", "1", "version", "1", "a.t", test)
+	for _, commit := range []string{first, first, p.Commit("version", "2")} {
+		s := p.start()
+		s.passes(commit, "a.t")
+		s.close()
+		// The inode of an open folder is not given out again.
+		folders, _ := filepath.Glob(p.options.Hosts[0].Workdir + "/*/projects/*/trees/*/*.tree/slot1/same")
+		held, err := os.Open(folders[0])
+		testenv.Must(t, err)
+		t.Cleanup(func() { _ = held.Close() })
+	}
+	first, _, _ = strings.Cut(p.trace("inodes"), "\n")
+	testenv.Equal(t, strings.Count(p.trace("inodes"), first), 3)
+}
+
 func TestGoSlotsShareACopyUntilATestWritesThere(t *testing.T) {
 	testenv.Need(t, "go")
 	p := newProject(t, 2)

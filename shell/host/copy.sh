@@ -5,17 +5,15 @@ is_built() { [[ -n $SG_INSTALL$SG_SETUP && -s $tree/built ]]; }
 
 # fill_copy: whatever the folder holds.
 fill_copy() {
-  local patterns=() excludes=() path stamp
+  local patterns=() stamp
   read_deps_patterns
   first_line "$copy.stamp"
   stamp=$REPLY
   : >"$copy.stamp"
   if is_built; then
-    while IFS= read -r -d '' path; do excludes+=("--exclude=./${path%/}"); done <"$tree/deps.paths"
-    discard "$copy" && mkdir "$copy" && : >"$copy.deps" && : >"$copy.changed" || return
-    (set -o pipefail && tar -cf - --format=pax -C "$tree/main" ${excludes[@]+"${excludes[@]}"} . | tar -xpf - -C "$copy") &&
-      link_deps && each_module "$copy" remember_state || return
+    copy_built && each_module "$copy" remember_state || return
   else
+    [[ ! -s $copy.linked ]] || : >"$copy.linked"
     first_line "$copy.deps"
     if [[ $REPLY != "$installed" ]]; then
       : >"$copy.deps" && : >"$copy.changed" && checkout "$copy" && exclude_from_changes "$copy" ${patterns[@]+"${patterns[@]}"} || return
@@ -28,6 +26,29 @@ fill_copy() {
     [[ ! -s $manifest/lfs ]] || each_module "$copy" remember_state
   fi
   each_module "$copy" remember_index && echo "$SG_KEY $installed" >"$copy.stamp"
+}
+
+# copy_built: makes all anew but the dependencies that are still right, since linking those takes seconds.
+copy_built() {
+  local path excludes=() kept=()
+  while IFS= read -r -d '' path; do
+    excludes+=("--exclude=./${path%/}")
+    ! still_linked "./${path%/}" || kept+=("${path%/}")
+  done <"$tree/deps.paths"
+  : >"$copy.linked" && : >"$copy.deps" && discard "$copy.old" || return
+  [[ ! -e $copy ]] || mv "$copy" "$copy.old" || return
+  mkdir "$copy" && (set -o pipefail && tar -cf - --format=pax -C "$tree/main" ${excludes[@]+"${excludes[@]}"} . | tar -xpf - -C "$copy") || return
+  for path in ${kept[@]+"${kept[@]}"}; do exists "$copy/$path" || mv "$copy.old/$path" "$copy/$path" || return; done
+  discard "$copy.old" && link_deps && echo "$installed." >"$copy.linked"
+}
+
+# still_linked PATH: whether link_deps can mend that folder of the copy. After another setup it cannot
+# tell what has changed, so nothing may have. An unpacked archive shows only in its folder's ctime.
+still_linked() {
+  first_line "$copy.linked"
+  [[ $REPLY == "$installed." ]] && is_folder "$copy/$1" || return
+  [[ $copy.linked -nt $tree/built ]] || { [[ ! -s ${tree%/*}/written ]] &&
+    [[ -z $(find "$tree/main/$1" -type d -cnewer "$copy.linked" 2>&1)$(find "$copy/$1" -newer "$copy.linked" 2>&1) ]]; }
 }
 
 # clean_copy: for one whose tracked files are in order, undoes what tests did to those that git ignores.
