@@ -166,13 +166,3 @@ func (a *app) printVerdict(wanted outputs, verdict artifacts.Verdict) error {
 	}
 	return nil
 }
-
-// noVerdict is the verdict of a run that failed before it began.
-func noVerdict(cause error) artifacts.Verdict {
-	none := []artifacts.Finding{}
-	return artifacts.Verdict{
-		Format: artifacts.VerdictFormat, Outcome: artifacts.OutcomeError, Error: cause.Error(),
-		Introduced: none, Preexisting: none, Flaky: none, Known: none, Fixed: none, Removed: none, Unmeasured: none,
-		Shards: []artifacts.Shard{}, Notes: []string{},
-	}
-}

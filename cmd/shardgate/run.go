@@ -82,7 +82,7 @@ func (c *runCommand) Run(a *app) error {
 		options, err = g.options(c.question)
 	}
 	if err != nil {
-		return g.finish(noVerdict(err), err)
+		return g.finish(artifacts.NoVerdict(err), err)
 	}
 	options.Fresh = c.Fresh
 	return g.finish(gate.Run(a.ctx, options))
@@ -121,7 +121,7 @@ func (c *rerouteCommand) Run(a *app) error {
 		}
 	}
 	if err != nil {
-		return g.finish(noVerdict(err), err)
+		return g.finish(artifacts.NoVerdict(err), err)
 	}
 	return g.finish(gate.Reroute(a.ctx, options, run.ID, c.Shard, c.To))
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"shardgate/artifacts"
 	"shardgate/cmd/config"
 )
 
@@ -56,7 +57,7 @@ func (a *app) misused(root *kong.Node, args []string, err error) exitStatus {
 		return exitNoVerdict
 	}
 	// Whatever reads the outputs next must not find an earlier run's verdict there.
-	return a.deliver(outputsIn(args), noVerdict(err))
+	return a.deliver(outputsIn(args), artifacts.NoVerdict(err))
 }
 
 // outputsIn picks the outputs from a command line that may not parse.
