@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -34,15 +35,14 @@ const toStdout = "-"
 type reportFile struct {
 	path  string
 	write func(io.Writer, report.Run) error
-	// showsAttempts says that it needs more than the verdict, which in a large run is slow to load.
-	showsAttempts bool
+	shows depth
 }
 
 func (o outputs) files() []reportFile {
 	files := []reportFile{
-		{expandHome(o.JUnit), report.JUnit, true},
-		{expandHome(o.HTML), report.HTML, true},
-		{expandHome(o.Markdown), report.Markdown, false},
+		{expandHome(o.JUnit), report.JUnit, everyTest},
+		{expandHome(o.HTML), report.HTML, everyAttempt},
+		{expandHome(o.Markdown), report.Markdown, verdictOnly},
 	}
 	return slices.DeleteFunc(files, func(file reportFile) bool { return file.path == "" })
 }
@@ -77,19 +77,19 @@ func (o outputs) removeStale() {
 }
 
 func (a *app) writeReport(file reportFile, run report.Run) error {
-	var content strings.Builder
+	var content bytes.Buffer
 	if err := file.write(&content, run); err != nil {
 		return err
 	}
 	if file.path == toStdout {
-		_, err := io.WriteString(a.stdout, content.String())
+		_, err := content.WriteTo(a.stdout)
 		return err
 	}
 	if err := os.MkdirAll(filepath.Dir(file.path), 0o777); err != nil {
 		return err
 	}
 	if _, err := os.Lstat(file.path); err != nil {
-		return renameio.WriteFile(file.path, []byte(content.String()), 0o666)
+		return renameio.WriteFile(file.path, content.Bytes(), 0o666)
 	}
 	// What is left after removeStale is a link, a stream, or a file that can only be written in place.
 	mode := os.O_TRUNC
@@ -100,7 +100,7 @@ func (a *app) writeReport(file reportFile, run report.Run) error {
 	if err != nil {
 		return err
 	}
-	_, err = out.WriteString(content.String())
+	_, err = content.WriteTo(out)
 	return cmp.Or(err, out.Close())
 }
 
@@ -134,12 +134,13 @@ func (a *app) emit(wanted outputs, verdict artifacts.Verdict) (complete bool) {
 
 func (a *app) writeReports(wanted outputs, verdict artifacts.Verdict) (failures []error) {
 	wanted.removeStale()
-	run := report.Run{Verdict: verdict}
-	if verdict.Run != "" && slices.ContainsFunc(wanted.files(), func(file reportFile) bool { return file.showsAttempts }) {
-		var err error
-		if run, err = a.evidenceFor(verdict); err != nil {
-			return []error{fmt.Errorf("no report was written: %w", err)}
-		}
+	deepest := verdictOnly
+	for _, file := range wanted.files() {
+		deepest = max(deepest, file.shows)
+	}
+	run, err := a.evidenceFor(verdict, deepest)
+	if err != nil {
+		return []error{fmt.Errorf("no report was written: %w", err)}
 	}
 	for _, file := range wanted.files() {
 		if err := a.writeReport(file, run); err != nil {

@@ -74,11 +74,27 @@ func describeUnfinished(status ledger.Status) string {
 	return "has not ended yet"
 }
 
-func (a *app) evidenceFor(verdict artifacts.Verdict) (report.Run, error) {
+// depth is how much of a run a report shows. In a large run, each step takes several times longer to load.
+type depth int
+
+const (
+	verdictOnly depth = iota
+	everyAttempt
+	everyTest
+)
+
+func (a *app) evidenceFor(verdict artifacts.Verdict, wanted depth) (report.Run, error) {
 	evidence := report.Run{Verdict: verdict}
+	if verdict.Run == "" || wanted == verdictOnly {
+		return evidence, nil
+	}
 	run, err := a.findRun(verdict.Run)
 	if err != nil {
 		return evidence, err
+	}
+	attemptsOf := (*ledger.Run).Attempts
+	if wanted == everyTest {
+		attemptsOf = wholeAttempts
 	}
 	if verdict.Carried != nil {
 		// That run may have been collected since; the report then lists fewer of the tests that passed.
@@ -91,8 +107,8 @@ func (a *app) evidenceFor(verdict artifacts.Verdict) (report.Run, error) {
 	return evidence, err
 }
 
-// attemptsOf leaves out damaged receipts, as the gate does.
-func attemptsOf(run *ledger.Run) (attempts []artifacts.Attempt) {
+// wholeAttempts leaves out those with damaged evidence, as the gate does.
+func wholeAttempts(run *ledger.Run) (attempts []artifacts.Attempt) {
 	for _, receipt := range run.Receipts() {
 		if attempt, err := run.Load(receipt); err == nil {
 			attempts = append(attempts, attempt)
