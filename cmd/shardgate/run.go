@@ -111,7 +111,7 @@ func (c *rerouteCommand) Run(a *app) error {
 	}
 	var options gate.Options
 	if err == nil {
-		g.subject.Commit, g.guest = run.Commit, run.Live()
+		g.subject.Commit, g.subject.Dirty, g.guest = run.Commit, run.Dirty, run.Live()
 		options, err = g.options(question{selection: selection{Suite: suitesOf(run)}})
 	}
 	if err == nil && c.To != "" {

@@ -16,7 +16,7 @@ import (
 
 // choose settles the cut and the base, says them, and returns the header of a run that compares them.
 func choose(ctx context.Context, o Options) (ledger.Header, error) {
-	header := ledger.Header{Recipes: recipes(o.Pool.Suites)}
+	header := ledger.Header{Recipes: recipes(o.Pool.Suites), Dirty: o.Dirty}
 	if o.Dirty && o.Commit != "" {
 		return header, errors.New("--dirty gates the working tree, so it takes no COMMIT\nhint: leave out one of them")
 	}
