@@ -34,7 +34,7 @@ type jsProject struct {
 	files []string
 }
 
-// detectJS returns the suites of the package in dir. A workspace whose root only calls its members'
+// detectJS returns the suites of the package in dir. A workspace whose root calls its members'
 // scripts gets one for each member, run from the root, since they share one install.
 func detectJS(tree Tree, dir string) []shell.Suite {
 	root, found := readJSProject(tree, slices.Sorted(slices.Values(tree.Files())), dir)
@@ -43,8 +43,8 @@ func detectJS(tree Tree, dir string) []shell.Suite {
 	}
 	manager := root.manager()
 	suites := root.suites(manager)
-	if len(suites) == 0 && manager.workspace {
-		suites = root.workspaceSuites(manager)
+	if manager.workspace && (len(suites) == 0 || root.alsoTestsMembers()) {
+		suites = append(suites, root.workspaceSuites(manager)...)
 	}
 	for i := range suites {
 		suites[i].Dir, suites[i].Deps = dir, manager.deps

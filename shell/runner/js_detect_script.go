@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -9,15 +10,19 @@ import (
 // jsCall is one start of a runner in a package.json script.
 type jsCall struct {
 	runner, command string
-	// builds names the scripts that come before it and make what its tests need.
+	// builds are the scripts, or the starts of tsc, that come before it and make what its tests need.
 	builds []string
 }
 
-// run is the command for scripts, one after another.
-func (m jsManager) run(scripts []string) string {
-	steps := make([]string, len(scripts))
-	for i, script := range scripts {
-		steps[i] = m.name + " run " + script
+// run is the command for builds, one after another.
+func (m jsManager) run(builds []string) string {
+	steps := make([]string, len(builds))
+	for i, build := range builds {
+		verb := " run "
+		if startsCompiler.MatchString(build) {
+			verb = cmp.Or(map[string]string{"npm": " exec --no -- ", "pnpm": " exec "}[m.name], verb)
+		}
+		steps[i] = m.name + verb + build
 	}
 	return inTurn(steps...)
 }
@@ -32,6 +37,8 @@ var (
 	assignment = regexp.MustCompile(`^\w+=`)
 	scriptCall = regexp.MustCompile(`^(?:(?:npm|pnpm|yarn|bun|node) (?:run |run-script |--run )|(?:npm|pnpm|yarn) )(?:-s |--silent )?([\w:.-]+)(?: --)?( .*)?$`)
 	buildName  = regexp.MustCompile(`^(build|compile|generate|codegen|prepare)\b`)
+	// startsCompiler may also be a check of types, which only --noEmit gives away.
+	startsCompiler = regexp.MustCompile(`^tsc( |$)`)
 	// wrapper only finds the next word.
 	wrapper = regexp.MustCompile(`^(npx|bunx|cross-env|pnpm|yarn|exec)$`)
 	// needless options are for people at a terminal, or are the gate's to set.
@@ -54,7 +61,7 @@ var (
 func jsCalls(scripts map[string]string, name, arguments string, depth int) (calls []jsCall, builds []string) {
 	script := scripts["pre"+name] + " && " + scripts[name] + arguments
 	const deepest = 4
-	var env, words []string
+	var env, words, compiles []string
 	for _, word := range append(scriptWord.FindAllString(script, -1), ";") {
 		switch {
 		case len(words) == 0 && assignment.MatchString(word):
@@ -71,8 +78,11 @@ func jsCalls(scripts map[string]string, name, arguments string, depth int) (call
 		}
 		var found []jsCall
 		words = withoutCoverage(words)
-		other := scriptCall.FindStringSubmatch(strings.Join(words, " "))
+		step := strings.Join(words, " ")
+		other := scriptCall.FindStringSubmatch(step)
 		switch {
+		case startsCompiler.MatchString(step) && !strings.Contains(step, "--noEmit"):
+			compiles = append(compiles, step)
 		case other == nil || scripts[other[1]] == "":
 			found = directCall(words)
 		case buildName.MatchString(other[1]):
@@ -81,6 +91,10 @@ func jsCalls(scripts map[string]string, name, arguments string, depth int) (call
 			found, _ = jsCalls(scripts, other[1], other[2], depth+1)
 		}
 		for _, call := range found {
+			if call.runner == "node" {
+				// The other runners compile what they load.
+				call.builds = slices.Concat(compiles, call.builds)
+			}
 			calls = append(calls, jsCall{call.runner, strings.Join(append(slices.Clone(env), call.command), " "), slices.Concat(builds, call.builds)})
 		}
 		env, words = nil, nil

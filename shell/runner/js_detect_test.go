@@ -39,6 +39,8 @@ func TestDetectJSReadsTheTestScript(t *testing.T) {
 		"npm run unit -- -t x":                                         "jest|A=1 jest --ci -t x",
 		"c8 --src ./src -r html npm run unit":                          "jest|A=1 jest --ci",
 		"npx nyc -r lcov node --test t":                                "node|node --test t",
+		"tsc -p . && tsc --noEmit && node --test dist":                 "node|node --test dist|npm exec --no -- tsc -p .",
+		"tsc && jest":                                                  "jest",
 		"mocha":                                                        "",
 		"cd elsewhere && jest":                                         "",
 	} {
@@ -95,6 +97,8 @@ func TestDetectJSInstalls(t *testing.T) {
 func TestDetectJSWorkspaceBuilds(t *testing.T) {
 	for scripts, want := range map[string]string{
 		`"test": "npm test --ws"`:                                               "app|node|cd app && node --test; lib|node|cd lib && node --test",
+		`"test": "jest && npm test --ws"`:                                       "jest; app|node|cd app && node --test; lib|node|cd lib && node --test",
+		`"test": "node -r x --test"`:                                            "node|node -r x --test",
 		`"test": "turbo test", "build": "tsc -b"`:                               "app|node|cd app && node --test|npm run build; lib|node|cd lib && node --test|npm run build",
 		`"test": "pnpm -r test", "pretest": "pnpm run compile", "compile": "x"`: "app|node|cd app && node --test|npm run compile; lib|node|cd lib && node --test|npm run compile",
 	} {

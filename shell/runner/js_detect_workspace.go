@@ -37,6 +37,15 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 	return suites
 }
 
+var managerTests = regexp.MustCompile(`^\s*(npm|pnpm|yarn|bun|turbo|nx|lerna)\s(.*\s)?test(\s|$)`)
+
+// alsoTestsMembers tells a root whose test script calls its members' beside a runner of its own.
+func (p jsProject) alsoTestsMembers() bool {
+	return slices.ContainsFunc(stepEnd.Split(p.Scripts["test"], -1), func(step string) bool {
+		return managerTests.MatchString(step) && callsMembers.MatchString(step)
+	})
+}
+
 var (
 	testLike = regexp.MustCompile(`(?i)test|spec|jest|vite`)
 	// plainTestPattern is a folder or a glob inside the package that only test-like paths can match.

@@ -242,6 +242,16 @@ func TestBunOptionsHideNothing(t *testing.T) {
 	}
 }
 
+func TestBunRefusesAScriptThatHidesFailures(t *testing.T) {
+	t.Parallel()
+	p := newJSProject(t, shell.Suite{Runner: "bun", Command: "bun run unit"}, mapTree{
+		"package.json": `{"scripts": {"unit": "bun test -u"}}`, "a.test.js": jsPasses,
+	})
+	if decoded, _ := p.run("a.test.js"); len(decoded.Results) > 0 || !strings.Contains(decoded.Stray.Message, "gives Bun -u") {
+		t.Errorf("%s: %+v", summary(decoded), decoded.Stray)
+	}
+}
+
 func TestJSRelated(t *testing.T) {
 	t.Parallel()
 	for runner, tree := range map[string]mapTree{

@@ -4,10 +4,17 @@
 const { writeSync, realpathSync, existsSync } = require('fs');
 const report = require('./js-report.cjs');
 
-if (!Bun.semver.satisfies(Bun.version.split('-')[0], '>=1.3.0')) {
-  writeSync(2, `shardgate cannot follow the test runner of Bun ${Bun.version}\nhint: use Bun 1.3 or later, or runner = "command"\n`);
+function refuse(what, hint) {
+  writeSync(2, `shardgate cannot follow ${what}\nhint: ${hint}\n`);
   process.exit(2);
 }
+
+if (!Bun.semver.satisfies(Bun.version.split('-')[0], '>=1.3.0')) {
+  refuse(`the test runner of Bun ${Bun.version}`, 'use Bun 1.3 or later, or runner = "command"');
+}
+// The adapter takes these out of the command, but cannot reach into a script of package.json.
+const hiding = /\bbun test\b[^;&|]*?\s(-u|--update-snapshots|--watch|--only|--changed|--shard)(?![\w-])/.exec(process.env.npm_lifecycle_script);
+if (hiding) refuse(`a script that gives Bun ${hiding[1]}, which hides failures`, 'write `bun test` itself in the suite\'s command');
 report.version(`bun ${Bun.version}`);
 
 report.note('entered', report.local(process.cwd()));

@@ -8,6 +8,8 @@ export SHARDGATE_ASSETS SHARDGATE_FILES SHARDGATE_OUT SHARDGATE_PROGRESS SHARDGA
 export CI=true npm_config_yes=false npm_config_update_notifier=false
 # Node's runner does nothing at all if it takes itself for a test's child.
 unset NODE_TEST_CONTEXT
+# A script that started the gate is not the one that starts the runner.
+unset npm_lifecycle_script
 
 # Every process loads the same modules. Node 22 and later check each entry against its source.
 [[ -z ${SHARDGATE_STORE-} ]] || export NODE_COMPILE_CACHE=${NODE_COMPILE_CACHE-$SHARDGATE_STORE/node}
