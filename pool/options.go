@@ -76,6 +76,8 @@ type Options struct {
 	Records map[string]artifacts.HostRecord
 	// Eager interrupts shards for every recheck, to reach a first verdict sooner and the last later.
 	Eager bool
+	// Sweep, if set, is a commit at which every file is about to be asked for.
+	Sweep string
 
 	// Prior are the attempts that an earlier controller of this run finished, and that still count.
 	// What they measured is not measured again, and their retry budgets carry over.

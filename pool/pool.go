@@ -77,8 +77,9 @@ func Start(ctx context.Context, options Options) (*Pool, error) {
 
 func (o Options) newCluster(host Host, shared *worker.Shared) (*cluster.Site, error) {
 	owner := kube.Owner{Run: shared.Run, Host: host.Name, Path: host.Path}
-	for _, earlier := range o.Launched {
-		if earlier.Host == host.Name {
+	// Only results that still count hold a run to its image, so a mended image gets its turn.
+	for _, earlier := range o.Prior {
+		if earlier.Host == host.Name && earlier.Purpose == artifacts.PurposeSweep && len(earlier.Results) > 0 {
 			owner.Digest = cmp.Or(earlier.Env.Image, owner.Digest)
 		}
 	}
@@ -86,7 +87,8 @@ func (o Options) newCluster(host Host, shared *worker.Shared) (*cluster.Site, er
 	if err != nil {
 		return nil, err
 	}
-	return cluster.New(host.Name, cmp.Or(host.Slots, sched.GuessedSlots), driver, shared), nil
+	sweep := cluster.Sweep{Commit: o.Sweep, Timings: o.Timings}
+	return cluster.New(host.Name, cmp.Or(host.Slots, sched.GuessedSlots), driver, shared, sweep), nil
 }
 
 func newWorker(host Host, shared *worker.Shared) *worker.Worker {

@@ -21,7 +21,10 @@ const (
 	installsAtOnce = 4
 )
 
-// tree is what the Pods share of one suite at one commit.
+// treeKey is the same for suites that are set up alike, which share a tree in each Pod.
+type treeKey struct{ groundwork, commit string }
+
+// tree is what the Pods share of one setup at one commit.
 type tree struct {
 	// number gives it the same path in every Pod.
 	number  int
@@ -34,13 +37,14 @@ type tree struct {
 	inImage bool
 }
 
-func (s *Site) tree(key worker.Tree) *tree {
+func (s *Site) tree(of worker.Tree) *tree {
+	key := treeKey{s.shared.Suites[of.Suite].Groundwork(), of.Commit}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.trees[key] == nil {
-		t := &tree{number: 1, handoff: kube.Volume + "/deps-" + shell.Digest(key) + ".tar", first: semaphore.NewWeighted(1)}
+		t := &tree{number: 1, handoff: kube.Volume + "/deps-" + shell.Digest(key.groundwork, key.commit) + ".tar", first: semaphore.NewWeighted(1)}
 		for other := range s.trees {
-			if other.Suite == key.Suite {
+			if other.groundwork == key.groundwork {
 				t.number++
 			}
 		}
@@ -49,10 +53,14 @@ func (s *Site) tree(key worker.Tree) *tree {
 	return s.trees[key]
 }
 
-func (s *Site) treeSettings(key worker.Tree) []string {
+func (s *Site) treeSettings(key worker.Tree, slot int) []string {
 	t := s.tree(key)
+	s.mu.Lock()
+	image := shell.Digest(s.cluster.Digest(), s.arch)
+	s.mu.Unlock()
 	return []string{
-		"SG_TREE=" + strconv.Itoa(t.number), "SG_HANDOFF=" + t.handoff, "SG_IMAGE=" + shell.Digest(s.cluster.Digest()),
+		"SG_POD=" + strconv.Itoa(slot), "SG_PODS=" + strconv.Itoa(s.slots),
+		"SG_TREE=" + strconv.Itoa(t.number), "SG_HANDOFF=" + t.handoff, "SG_IMAGE=" + image,
 		"SG_DEPS_IMAGE=" + depsInImage, "SG_DEPS_CACHE=" + depsCache,
 		"SG_DEPS_INPUTS=" + strings.Join(s.shared.Suites[key.Suite].Deps.Inputs, "\n"),
 	}
@@ -61,18 +69,23 @@ func (s *Site) treeSettings(key worker.Tree) []string {
 // Prepare implements worker.Site. One Pod proves that a suite can be set up. After that, a tree is
 // set up in whichever Pod gets an attempt for it.
 func (s *Site) Prepare(ctx context.Context, key worker.Tree) error {
-	s.tree(key)
+	t := s.tree(key)
 	// An attempt that is found running is proof enough, and saves a Pod.
 	var proven bool
 	if err := s.until(ctx, func() bool { proven = s.proven[key.Suite]; return proven || s.reattaching == 0 }); err != nil || proven {
 		return err
 	}
+	s.update(func() { s.proving++ })
+	defer s.update(func() { s.proving-- })
 	for tries := 1; ; tries++ {
-		p, err := s.acquire(ctx, 0, key)
+		p, err := s.acquire(ctx, 0, t)
 		if err == nil {
 			_, leave := s.lease(p)
 			err = s.prepareIn(ctx, p, key)
 			leave()
+		}
+		if err == nil {
+			s.warm(key)
 		}
 		if !lost(err) || tries == 3 || ctx.Err() != nil {
 			return err
@@ -82,20 +95,26 @@ func (s *Site) Prepare(ctx context.Context, key worker.Tree) error {
 
 func lost(err error) bool { return err != nil && artifacts.AsFault(err).Kind == artifacts.FaultLost }
 
+var errStopped = &artifacts.Fault{Kind: artifacts.FaultLost, Message: "stopped while waiting for the setup"}
+
 func (s *Site) prepareIn(ctx context.Context, p *pod, key worker.Tree) (err error) {
+	if p.preparing.Acquire(ctx, 1) != nil {
+		return errStopped
+	}
+	defer p.preparing.Release(1)
+	t := s.tree(key)
 	s.mu.Lock()
-	had := p.trees[key]
+	had := p.trees[t]
 	s.mu.Unlock()
 	switch {
 	case had:
-		return nil
 	case s.shared.Suites[key.Suite].Deps.Install == "":
 		err = p.worker.Prepare(ctx, key)
 	default:
 		err = s.install(ctx, p, key)
 	}
 	if err == nil {
-		s.update(func() { p.trees[key], s.proven[key.Suite] = true, true })
+		s.update(func() { p.trees[t], s.proven[key.Suite] = true, true })
 	}
 	return err
 }
@@ -103,9 +122,8 @@ func (s *Site) prepareIn(ctx context.Context, p *pod, key worker.Tree) (err erro
 // install lets the first Pod install while the others wait, and hands them what it made.
 func (s *Site) install(ctx context.Context, p *pod, key worker.Tree) error {
 	t := s.tree(key)
-	stopped := &artifacts.Fault{Kind: artifacts.FaultLost, Message: "stopped while waiting for the install"}
 	if t.first.Acquire(ctx, 1) != nil {
-		return stopped
+		return errStopped
 	}
 	if !t.installed || t.parcel != nil && t.parcel.Gone() {
 		defer t.first.Release(1)
@@ -122,7 +140,7 @@ func (s *Site) install(ctx context.Context, p *pod, key worker.Tree) error {
 	}
 	if !cheap {
 		if s.installs.Acquire(ctx, 1) != nil {
-			return stopped
+			return errStopped
 		}
 		defer s.installs.Release(1)
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -89,13 +90,18 @@ func (g *gate) kubectl(args ...string) string {
 	return g.lab.Run(g.t, "", append([]string{"kubectl", "-n", g.namespace}, args...)...)
 }
 
-// busyPod waits for a Pod in which a test has made /tmp/busy.
+// busyPods are those in which a test has made /tmp/busy.
+func (g *gate) busyPods() []string {
+	return slices.DeleteFunc(strings.Fields(g.kubectl("get", "pods", "--field-selector=status.phase=Running", "-o", "name")), func(pod string) bool {
+		return exec.Command(g.lab.Kubectl, "-n", g.namespace, "exec", pod, "--", "test", "-e", "/tmp/busy").Run() != nil
+	})
+}
+
+// busyPod waits for one.
 func (g *gate) busyPod() string {
 	for deadline := time.Now().Add(4 * time.Minute); time.Now().Before(deadline); time.Sleep(time.Second / 2) {
-		for _, pod := range strings.Fields(g.kubectl("get", "pods", "--field-selector=status.phase=Running", "-o", "name")) {
-			if exec.Command(g.lab.Kubectl, "-n", g.namespace, "exec", pod, "--", "test", "-e", "/tmp/busy").Run() == nil {
-				return pod
-			}
+		if busy := g.busyPods(); len(busy) > 0 {
+			return busy[0]
 		}
 	}
 	g.t.Fatal("no Pod got busy")

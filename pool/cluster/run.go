@@ -24,7 +24,7 @@ func (s *Site) Run(ctx context.Context, job worker.Job) worker.Outcome {
 	if job.Reattach {
 		p, err = s.find(ctx, asked.ID, asked.Suite)
 	} else {
-		p, err = s.acquire(ctx, memoryFor(job, s.cluster.Memory()), tree)
+		p, err = s.acquire(ctx, memoryFor(job, s.cluster.Memory()), s.tree(tree))
 	}
 	if err != nil {
 		return failed(err)
@@ -55,7 +55,7 @@ func (s *Site) Run(ctx context.Context, job worker.Job) worker.Outcome {
 	}
 	outcome := p.worker.Run(ctx, job)
 	a := &outcome.Attempt
-	a.Slot, a.Env.Arch = asked.Slot, p.facts.Arch
+	a.Slot = asked.Slot
 	if death := p.job.Death(); a.Fault != nil && death != nil && death.OutOfMemory {
 		if file, _ := running.Load().(string); file != afterLastFile {
 			blameMemory(a, file, death.Message)
@@ -67,7 +67,7 @@ func (s *Site) Run(ctx context.Context, job worker.Job) worker.Outcome {
 	if len(a.Survivors) > 0 {
 		// They go with the Pod, so the slot is not spoiled.
 		a.Survivors = nil
-		s.update(func() { s.retire(p, errNotNeeded) })
+		s.update(func() { s.dismiss(p) })
 	}
 	return outcome
 }
@@ -97,8 +97,12 @@ func (s *Site) lease(p *pod) (free, leave func()) {
 	free = sync.OnceFunc(func() { s.update(func() { p.running-- }) })
 	return free, func() {
 		free()
-		s.update(func() { p.users, p.idleSince = p.users-1, time.Now() })
+		s.release(p)
 	}
+}
+
+func (s *Site) release(p *pod) {
+	s.update(func() { p.users, p.idleSince = p.users-1, time.Now() })
 }
 
 // find takes the Pod in which an earlier controller launched an attempt.

@@ -1,10 +1,9 @@
 // Package cluster is a member of the pool whose slots are Pods. Each Pod has a one-slot Worker, is
-// started when an attempt finds no other free, and takes attempt after attempt.
+// started ahead of a sweep or when an attempt finds no other free, and takes attempt after attempt.
 package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"shardgate/artifacts"
 	"shardgate/pool/worker"
+	"shardgate/remote"
 	"shardgate/remote/kube"
 )
 
@@ -26,6 +26,7 @@ type Site struct {
 	slots   int
 	cluster *kube.Cluster
 	shared  *worker.Shared
+	sweep   Sweep
 
 	// life ends when the site closes, and tasks are the goroutines that end with it.
 	life     context.Context
@@ -41,24 +42,30 @@ type Site struct {
 	adopted, up bool
 	// refusal is why there will never be a Pod.
 	refusal *artifacts.Fault
-	pods    []*pod
+	// lastLoss is why the latest Pod failed.
+	lastLoss *artifacts.Fault
+	// arch is the first Pod's, which all others must share.
+	arch string
+	pods []*pod
 	// unmade Pods are gathered for one kubectl call.
 	unmade  []*pod
 	waiters []*waiter
 	// reattaching counts the attempts that are looking for their Pods, which nobody else may take.
 	reattaching int
-	room        int
-	warned      map[string]bool
-	trees       map[worker.Tree]*tree
+	// proving counts the suites that are being set up for the first time, which Pods stay for.
+	proving int
+	room    int
+	warned  map[string]bool
+	trees   map[treeKey]*tree
 	// proven are the suites that have been set up in some Pod.
 	proven map[string]bool
 }
 
 // New returns a Site that has not yet connected.
-func New(name string, slots int, cluster *kube.Cluster, shared *worker.Shared) *Site {
+func New(name string, slots int, cluster *kube.Cluster, shared *worker.Shared, sweep Sweep) *Site {
 	s := &Site{
-		name: name, slots: slots, cluster: cluster, shared: shared, installs: semaphore.NewWeighted(installsAtOnce),
-		changed: make(chan struct{}), room: slots, warned: map[string]bool{}, trees: map[worker.Tree]*tree{}, proven: map[string]bool{},
+		name: name, slots: slots, cluster: cluster, shared: shared, sweep: sweep, installs: semaphore.NewWeighted(installsAtOnce),
+		changed: make(chan struct{}), room: slots, warned: map[string]bool{}, trees: map[treeKey]*tree{}, proven: map[string]bool{},
 	}
 	s.life, s.endLife = context.WithCancel(context.Background())
 	return s
@@ -89,13 +96,6 @@ func (s *Site) until(ctx context.Context, done func() bool) error {
 			return &artifacts.Fault{Kind: artifacts.FaultLost, Message: s.name + ": stopped while waiting for a Pod"}
 		}
 	}
-}
-
-func pause(ctx context.Context, d time.Duration) (goOn bool) {
-	ctx, cancel := context.WithTimeout(ctx, d)
-	defer cancel()
-	<-ctx.Done()
-	return errors.Is(ctx.Err(), context.DeadlineExceeded)
 }
 
 func (s *Site) named(err error) *artifacts.Fault {
@@ -131,10 +131,10 @@ func (s *Site) Serve(ctx context.Context, report func(worker.Status)) {
 				s.refusal = fault
 			}
 		})
-		if ctx.Err() != nil {
+		if ctx.Err() != nil || s.life.Err() != nil {
 			return
 		}
-		if report(worker.Status{Fault: fault, Final: final}); final || !pause(ctx, reconnectEvery) {
+		if report(worker.Status{Fault: fault, Final: final}); final || remote.Sleep(ctx, reconnectEvery) != nil {
 			return
 		}
 	}
@@ -149,15 +149,19 @@ func (s *Site) serveOnce(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	wanted := min(s.slots, s.sweep.files(ctx, s.shared))
 	s.update(func() {
-		for _, job := range jobs {
-			if !s.adopted {
+		if !s.adopted && s.life.Err() == nil {
+			for _, job := range jobs {
 				p := s.addPod(job.Size)
 				p.adopted = true
 				s.tasks.Go(func() { s.live(p, job) })
 			}
+			for len(s.pods) < wanted {
+				s.start(0).ahead = true
+			}
 		}
-		s.adopted, s.up = true, true
+		s.adopted, s.up, s.lastLoss = true, true, nil
 	})
 	first, err := s.anyPod(ctx)
 	if err != nil {
@@ -181,41 +185,30 @@ func (s *Site) serveOnce(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// anyPod waits for a Pod that works, busy or not.
-func (s *Site) anyPod(ctx context.Context) (*pod, error) {
-	for {
-		var watched *pod
-		err := s.until(ctx, func() bool {
-			if at := slices.IndexFunc(s.pods, func(p *pod) bool { return p.ready }); at >= 0 {
-				watched = s.pods[at]
-				return true
-			}
-			if watched == nil && len(s.pods) > 0 {
-				watched = s.pods[0]
-			} else if watched == nil {
-				watched = s.start(0)
-			}
-			return watched.fault != nil
-		})
-		s.mu.Lock()
-		fault := watched.fault
-		s.mu.Unlock()
-		switch {
-		case err != nil:
-			return nil, err
-		case fault == nil:
-			return watched, nil
-		case fault.Kind != artifacts.FaultLost || !pause(ctx, time.Second) || !watched.adopted && !s.spare():
-			return nil, fault
+// anyPod waits for a Pod that works, busy or not, until all have failed. It allows for one that is
+// lost before it answers, as when the image's tag has moved.
+func (s *Site) anyPod(ctx context.Context) (found *pod, err error) {
+	var fault *artifacts.Fault
+	starts := 0
+	err = s.until(ctx, func() bool {
+		switch at := slices.IndexFunc(s.pods, func(p *pod) bool { return p.ready }); {
+		case s.refusal != nil:
+			fault = s.refusal
+		case at >= 0:
+			found = s.pods[at]
+		case len(s.pods) > 0:
+		case s.lastLoss != nil && (s.lastLoss.Kind != artifacts.FaultLost || starts == 2):
+			fault = s.lastLoss
+		default:
+			starts++
+			s.start(0)
 		}
+		return found != nil || fault != nil
+	})
+	if fault != nil {
+		return nil, fault
 	}
-}
-
-// spare allows for a first Pod that is lost before it answers, as when the image's tag has moved.
-func (s *Site) spare() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.firstTime("lost its first Pod")
+	return found, err
 }
 
 // firstTime is true once for each subject. The caller holds the lock.
@@ -237,35 +230,29 @@ func (s *Site) Tail(ctx context.Context, attempt string, offset int64) ([]byte, 
 
 // Close implements worker.Site. Outboxes go with the Jobs, finished or not.
 func (s *Site) Close(ctx context.Context, _ bool) {
-	var teardowns sync.WaitGroup
+	s.update(func() {
+		for _, p := range s.pods {
+			if s.needsTeardown(p) {
+				s.dismiss(p)
+			}
+		}
+	})
+	_ = s.until(ctx, func() bool { return s.count(func(p *pod) bool { return p.leaving }) == 0 })
+	s.update(s.endLife)
+	s.tasks.Wait()
 	s.mu.Lock()
 	connected := s.adopted
-	for _, p := range s.pods {
-		if p.ready {
-			teardowns.Go(func() { s.tearDown(ctx, p) })
-		}
-	}
 	s.mu.Unlock()
-	teardowns.Wait()
-	s.endLife()
-	s.tasks.Wait()
 	if connected {
 		s.deleteAll(ctx)
 	}
 	_ = s.cluster.Close() // It has nothing to flush.
 }
 
-// tearDown runs the slot's teardowns, which may free something outside the Pod.
-func (s *Site) tearDown(ctx context.Context, p *pod) {
-	for _, suite := range s.shared.Suites {
-		if suite.SlotTeardown != "" {
-			p.worker.Close(ctx, false)
-			return
-		}
-	}
-}
-
+// deleteAll has its own time, since teardowns may have used up the caller's.
 func (s *Site) deleteAll(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callWithin)
+	defer cancel()
 	if err := s.cluster.DeleteAll(ctx); err != nil {
 		s.note(artifacts.Event{Kind: artifacts.EventHost, Warning: true,
 			Text: fmt.Sprintf("%s: its Jobs were not deleted, and end by themselves within %s: %v", s.name, kube.DefaultLease, err)})
@@ -280,7 +267,7 @@ func (s *Site) Check(ctx context.Context) []artifacts.Check {
 		checks = append(checks, s.newWorker(job).Check(ctx, 0)...)
 	}
 	if slices.ContainsFunc(checks, func(c artifacts.Check) bool { return c.Name == "namespace" }) {
-		s.deleteAll(context.WithoutCancel(ctx))
+		s.deleteAll(ctx)
 	}
 	return checks
 }

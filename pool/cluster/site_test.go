@@ -2,10 +2,13 @@ package cluster_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"shardgate/scripts/kubelab"
+	"shardgate/scripts/testenv"
 )
 
 // hog needs more than the usual Pod has, and less than twice that.
@@ -61,13 +64,119 @@ func TestDependenciesComeFromACacheVolume(t *testing.T) {
 	g := newGate(t, 1, `deps = { install = "mkdir lib; echo $HOSTNAME >lib/by", inputs = ["lock"], paths = ["lib"] }`, "template = 'pod.yaml'")
 	// The lab has no persistent volumes, so a folder of the node stands in for one.
 	g.kubectl("label", "namespace", g.namespace, "pod-security.kubernetes.io/enforce-")
-	g.lab.Run(t, "", "install", "-d", "-m", "777", "/var/lib/cache")
 	g.Write("pod.yaml", "spec: {volumes: [{name: c, hostPath: {path: /var/lib/cache}}], containers: [{name: shardgate, volumeMounts: [{name: c, mountPath: /shardgate-cache}]}]}")
-	for _, step := range [][2]string{{"1", "=="}, {"1", "!="}, {"2", "=="}} {
-		g.Write("lock", step[0])
-		g.tests(1, `[[ -s lib/by && $(<lib/by) `+step[1]+` "$HOSTNAME" ]]`)
+	const age = `touch -d '15 days ago' *`
+	for i, step := range []struct {
+		before, lock, installer, warning string
+		files                            int
+	}{
+		{"chmod 755 .", "0", "==", "fsGroup", 0},
+		{"chmod 777 .; touch theirs.tar", "1", "==", "", 2},
+		{age, "1", "!=", "", 2},
+		{"", "2", "==", "", 3},
+		{age, "3", "==", "", 2},
+	} {
+		onNode := func(script string) string {
+			return g.lab.Run(t, "", "bash", "-ec", "mkdir -p /var/lib/cache; cd /var/lib/cache; "+script)
+		}
+		onNode(step.before)
+		g.Write("lock", step.lock)
+		g.tests(1, `[[ -s lib/by && $(<lib/by) `+step.installer+` "$HOSTNAME" ]]`)
 		g.Commit()
-		g.want(g.run("run"), "ok 1/1 [] [] [] []")
+		g.want(g.run("run"), "ok 1/1 [] [] [] []", step.warning)
+		if files := strings.Fields(onNode("ls")); len(files) != step.files {
+			t.Errorf("after run %d the volume holds %s", i+1, files)
+		}
+	}
+}
+
+// heldInstall waits for the test to make /tmp/go in its Pod.
+const heldInstall = `deps = { install = "touch /tmp/busy; until [[ -e /tmp/go ]]; do sleep 1; done; mkdir lib; echo $HOSTNAME >lib/by", paths = ["lib"] }`
+
+// slotVariable gives a container its Job's slot as $SLOT.
+const slotVariable = `{name: SLOT, valueFrom: {fieldRef: {fieldPath: "metadata.labels['shardgate/slot']"}}}`
+
+func TestEightPodsStartBeforeTheListingAndAreToldApart(t *testing.T) {
+	g := newGate(t, 8, heldInstall,
+		"template = 'pod.yaml'\n[[rule]]\nmatch = 't/*'\nalone = true")
+	g.Write("pod.yaml", "spec: {containers: [{name: shardgate, env: ["+slotVariable+", {name: DB_PASSWORD, value: set}]}]}")
+	g.tests(16, `sleep 1; [[ -s lib/by && $SHARDGATE_SLOT == "$SLOT" && $DB_PASSWORD == set ]]`)
+	g.Commit()
+	_, wait := g.start("run")
+	installer := g.busyPod()
+	if jobs := strings.Fields(g.kubectl("get", "jobs", "-o", "name")); len(jobs) != 8 {
+		t.Errorf("during the install there are the Jobs %s", jobs)
+	}
+	g.kubectl("wait", "--for=condition=Ready", "--timeout=4m", "pods", "--all")
+	g.kubectl("exec", installer, "--", "touch", "/tmp/go")
+	g.want(wait(), "ok 16/16 [] [] [] []")
+}
+
+func TestSuitesThatAreSetUpAlikeInstallOnce(t *testing.T) {
+	g := newGate(t, 2, "name = 'a'\n"+heldInstall+"\n[[suite]]\nname = 'b'\nrunner = 'command'\ncommand = 'bash {file}'\ninclude = ['u/*.sh']\n"+heldInstall, "")
+	g.tests(1, "[[ -e lib/by ]]")
+	g.Write("u/0.sh", "[[ -e lib/by ]]")
+	g.Commit()
+	_, wait := g.start("run")
+	installer := g.busyPod()
+	g.kubectl("wait", "--for=condition=Ready", "--timeout=4m", "pods", "--all")
+	g.kubectl("exec", installer, "--", "sleep", "5")
+	if busy := g.busyPods(); len(busy) != 1 {
+		t.Fatalf("%s install at once", busy)
+	}
+	g.kubectl("exec", installer, "--", "touch", "/tmp/go")
+	g.want(wait(), "ok 2/2 [] [] [] []")
+}
+
+func TestOnePodsRefusalIsNotTheClusters(t *testing.T) {
+	g := newGate(t, 2, "", "template = 'pod.yaml'")
+	g.Write("pod.yaml", "spec: {initContainers: [{name: init, image: "+kubelab.Image+", env: ["+slotVariable+
+		"], command: [bash, -c, '[[ $SLOT != 1 ]] || { echo bad node; exit 1; }']}]}")
+	g.tests(6, "sleep 4")
+	g.Commit()
+	g.want(g.run("run"), "ok 6/6 [] [] [] []", "bad node")
+}
+
+func TestPodsKeepToOneArchitecture(t *testing.T) {
+	g := newGate(t, 2, heldInstall, "template = 'pod.yaml'")
+	// The second Pod answers when it is told what to say.
+	g.Write("pod.yaml", "spec: {containers: [{name: shardgate, env: ["+slotVariable+", {name: 'BASH_FUNC_uname%%', value: "+
+		`'() { if [[ $SLOT == 1 ]]; then command uname "$@"; else until cat /tmp/uname 2>/dev/null; do sleep 1; done; fi; }'}]}]}`)
+	g.tests(2, "sleep 3")
+	g.Commit()
+	_, wait := g.start("run")
+	first := g.busyPod()
+	g.kubectl("wait", "--for=condition=Ready", "--timeout=4m", "pods", "--all")
+	second := g.kubectl("get", "pods", "--selector=shardgate/slot=2", "-o", "name")
+	g.kubectl("exec", second, "--", "bash", "-c", "echo Linux sparc >/tmp/new; mv /tmp/new /tmp/uname")
+	g.kubectl("wait", "--for=delete", "--timeout=4m", second)
+	g.kubectl("exec", first, "--", "touch", "/tmp/go")
+	g.want(wait(), "ok 2/2 [] [] [] []", "is on sparc")
+}
+
+func TestPodThatMakesWayRunsItsTeardown(t *testing.T) {
+	// Only the first Pod, which is too small for the file, has a teardown that is heard of.
+	g := newGate(t, 1, "slot_setup = 'true'\nslot_teardown = '(($(</sys/fs/cgroup/memory/memory.limit_in_bytes) > 200 << 20))'", "[[rule]]\nmatch = 't/*'\nmemory = '300MiB'\n")
+	g.tests(1, "true")
+	g.Commit()
+	g.want(g.run("run"), "ok 1/1 [] [] [] []", "slot_teardown failed")
+}
+
+func TestContinuedRunTakesAMendedImage(t *testing.T) {
+	g := newGate(t, 1, "", "")
+	// A run in which no test passes has no verdict, and is continued.
+	g.tests(1, "[[ $IMAGE_TAG == next ]]")
+	g.Commit()
+	g.Git("tag", "v1.0.0")
+	g.Write("app", "new")
+	g.Commit()
+	config, err := os.ReadFile(filepath.Join(g.Root, "shardgate.toml"))
+	testenv.Must(t, err)
+	for _, step := range [][2]string{{kubelab.Image, "error"}, {kubelab.NextImage, "ok"}} {
+		g.Write("other.toml", strings.Replace(string(config), kubelab.Image, step[0], 1))
+		if v := g.run("run", "--config", "other.toml"); v.Outcome != step[1] {
+			t.Fatalf("with %s: %s", step[0], v.said)
+		}
 	}
 }
 

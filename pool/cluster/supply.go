@@ -7,6 +7,7 @@ import (
 
 	"shardgate/artifacts"
 	"shardgate/pool/worker"
+	"shardgate/remote"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 // waiter is work in line for a Pod.
 type waiter struct {
 	memory int64
-	tree   worker.Tree
+	tree   *tree
 	// coming is the Pod that was started for it. It takes any other that is free sooner.
 	coming  *pod
 	madeWay time.Time
@@ -48,7 +49,7 @@ func (s *Site) count(is func(*pod) bool) (n int) {
 
 // acquire takes a Pod's slot. If the cluster will give no more Pods than we have, the error is a
 // FaultBusy, so that the work goes back to the queue.
-func (s *Site) acquire(ctx context.Context, memory int64, tree worker.Tree) (*pod, error) {
+func (s *Site) acquire(ctx context.Context, memory int64, tree *tree) (*pod, error) {
 	w := &waiter{memory: memory, tree: tree, madeWay: time.Now()}
 	var taken *pod
 	var fault *artifacts.Fault
@@ -82,7 +83,7 @@ func (s *Site) serve(w *waiter) (*pod, *artifacts.Fault) {
 	}
 	var free []*pod
 	for _, p := range s.pods {
-		if p.ready && p.running == 0 && p.Memory == w.memory && p.muteSince.IsZero() {
+		if p.ready && !p.leaving && p.running == 0 && p.Memory == w.memory && p.mute == nil {
 			free = append(free, p)
 		}
 	}
@@ -148,11 +149,11 @@ func (s *Site) awaited(p *pod) bool {
 
 // makeWay gives up the unused Pods of other sizes that stand in line, and one that is idle.
 func (s *Site) makeWay(memory int64) {
-	idle := false
+	idle := s.count(func(p *pod) bool { return p.leaving }) > 0
 	for _, p := range slices.Clone(s.pods) {
 		if p.Memory != memory && p.users == 0 && !s.awaited(p) && (p.blocked || !idle) {
 			idle = idle || !p.blocked
-			s.retire(p, errNotNeeded)
+			s.dismiss(p)
 		}
 	}
 }
@@ -174,31 +175,25 @@ func (s *Site) reportRoom() {
 
 // tend does what the passing of time calls for.
 func (s *Site) tend(ctx context.Context) {
-	for pause(ctx, time.Second/4) {
-		var idle, mute []*pod
+	for remote.Sleep(ctx, time.Second/4) == nil {
+		mute := map[*pod]*artifacts.Fault{}
 		s.mu.Lock()
 		for _, p := range slices.Clone(s.pods) {
 			switch {
-			case !p.muteSince.IsZero() && !s.up:
+			case p.mute != nil && !s.up:
 				p.muteSince = time.Now()
-			case !p.muteSince.IsZero() && time.Since(p.muteSince) > mutePatience:
-				mute = append(mute, p)
-			case p.ready && p.users == 0 && time.Since(p.idleSince) > idleLimit && len(s.waiters) == 0 && s.reattaching == 0 && len(s.pods) > len(idle)+1:
-				// Nobody may take it while its services stop.
-				p.running++
-				p.users++
-				idle = append(idle, p)
+			case p.mute != nil && time.Since(p.muteSince) > mutePatience:
+				mute[p] = &artifacts.Fault{Kind: artifacts.FaultLost, Message: p.mute.Message, Remedy: p.mute.Remedy}
+			case p.mute != nil && time.Since(p.muteSince) > muteWarning && s.firstTime("mute"):
+				s.note(artifacts.Event{Kind: artifacts.EventHost, Slot: p.Slot, Warning: true, Text: p.mute.Error()})
+			case p.ready && p.users == 0 && time.Since(p.idleSince) > idleLimit && len(s.waiters)+s.reattaching+s.proving == 0 &&
+				s.count(func(other *pod) bool { return !other.leaving && !other.blocked }) > 1:
+				s.dismiss(p)
 			}
 		}
 		s.mu.Unlock()
-		for _, p := range mute {
-			s.lose(p, &artifacts.Fault{Kind: artifacts.FaultLost, Message: s.name + ": the Pod of Job " + p.job.Name + " does not answer"})
-		}
-		for _, p := range idle {
-			limited, cancel := context.WithTimeout(ctx, callWithin)
-			s.tearDown(limited, p)
-			cancel()
-			s.update(func() { s.retire(p, errNotNeeded) })
+		for p, fault := range mute {
+			s.lose(p, fault)
 		}
 		s.reportRoom()
 	}

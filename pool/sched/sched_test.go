@@ -237,6 +237,20 @@ func TestRunnersStartInTurnOnlyOnFewerCoresThanSlots(t *testing.T) {
 	}
 }
 
+func TestAPodHandsInItsResultsEveryFewMinutes(t *testing.T) {
+	w := newWorld(t, 1, 2)
+	w.config.Hosts[0].Elastic = true
+	w.sweep(w.addFiles(seeded(1), 2000))
+	if took := w.play(); took < 600 {
+		t.Fatalf("the sweep took only %.0f s", took)
+	}
+	for _, a := range w.attempts {
+		if took := a.Ended.Sub(a.Started).Seconds(); took > 135 {
+			t.Errorf("%s kept its results for %.0f s", a.ID, took)
+		}
+	}
+}
+
 func TestASplitFileHasOneWholeResult(t *testing.T) {
 	w := newWorld(t, 2, 2)
 	files := w.addFiles(seeded(1), 3)

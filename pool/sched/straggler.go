@@ -26,6 +26,9 @@ func (s *Scheduler) watchRuns() {
 					s.yield(r)
 				}
 			}
+			if s.hasMuchToLose(r) && s.canYield(r) {
+				s.yield(r)
+			}
 			idle = idle && (!r.yielding || r.yielded)
 			if s.canYield(r) && (last == nil || r.expectedEnd.After(last.expectedEnd)) {
 				last = r
@@ -86,6 +89,12 @@ func (s *Scheduler) unstartedLeft(r *run) float64 {
 func (s *Scheduler) restartCost(r *run) float64 {
 	loading := r.underWay.Sub(r.attempt.Started).Seconds() * float64(len(r.items)-r.started) / float64(len(r.items))
 	return max(s.starts[r.attempt.Suite], loading)
+}
+
+// hasMuchToLose reports whether a shard in a Pod should hand in what it has finished: results go
+// with their Pod, which a cluster may take at any time. The new start costs a fiftieth at most.
+func (s *Scheduler) hasMuchToLose(r *run) bool {
+	return r.host.Elastic && s.now.Sub(r.attempt.Started).Seconds() > max(120, 50*s.restartCost(r))
 }
 
 // isOverdue allows for a cold cache: a tenth of the timeout must have passed too.

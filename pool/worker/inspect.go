@@ -12,6 +12,7 @@ import (
 
 	"shardgate/artifacts"
 	"shardgate/pool/health"
+	"shardgate/remote"
 )
 
 // enoughDisk is the free space below which a host is likely to fill up.
@@ -125,7 +126,7 @@ func (s Suite) tools() []string {
 // checkSurvival logs out and in again, to see whether the keeper is still the same process.
 func (w *Worker) checkSurvival(ctx context.Context, s *session) artifacts.Check {
 	s.hangUp()
-	if err := sleep(ctx, 300*time.Millisecond); err != nil {
+	if err := remote.Sleep(ctx, 300*time.Millisecond); err != nil {
 		return failed("detach", err)
 	}
 	again, err := w.open(ctx, func(Status) {})

@@ -32,9 +32,9 @@ type preparation struct {
 	users atomic.Int32
 }
 
-// groundwork names all that is done before a suite's runner starts. Suites that agree in it, as the
+// Groundwork names all that is done before a suite's runner starts. Suites that agree in it, as the
 // members of a workspace do, share their trees and so their installs.
-func (s Suite) groundwork() string {
+func (s Suite) Groundwork() string {
 	return shell.Digest(s.Dir, s.Deps, s.Setup, s.SlotSetup, s.SlotTeardown, s.SetupTimeout, s.Env, s.Secrets)
 }
 
@@ -52,7 +52,7 @@ func (w *Worker) Prepare(ctx context.Context, tree Tree) error {
 
 // preparation also says at how many commits the suite has been asked for.
 func (w *Worker) preparation(tree Tree) (p *preparation, commits int) {
-	groundwork := w.shared.Suites[tree.Suite].groundwork()
+	groundwork := w.shared.Suites[tree.Suite].Groundwork()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.trees[groundwork] == nil {
@@ -149,7 +149,7 @@ func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparat
 	suite := w.shared.Suites[tree.Suite]
 	key, settings := treeSettings(w.shared.Project, suite, manifest, files)
 	settings = append(settings, "SG_SHARED_COPY="+flag(slices.ContainsFunc(slices.Collect(maps.Values(w.shared.Suites)), func(other Suite) bool {
-		return other.sharesCopy() && other.groundwork() == suite.groundwork()
+		return other.sharesCopy() && other.Groundwork() == suite.Groundwork()
 	})))
 	if w.host.TreeSettings != nil {
 		settings = append(settings, w.host.TreeSettings(tree)...)
@@ -184,7 +184,7 @@ func treeSettings(project string, suite Suite, manifest *source.Manifest, files 
 		inputs = files.Digest(suite.Dir, suite.Deps.Inputs)
 	}
 	deps := shell.Digest(suite.Dir, suite.Deps, suite.Env, inputs)
-	key = shell.Digest(suite.groundwork(), manifest.Name, deps)
+	key = shell.Digest(suite.Groundwork(), manifest.Name, deps)
 	var patterns []string
 	for _, pattern := range suite.Deps.Paths {
 		patterns = append(patterns, path.Join("/", strings.NewReplacer("[", `\[`, "*", `\*`, "?", `\?`).Replace(suite.Dir), pattern))
@@ -195,7 +195,7 @@ func treeSettings(project string, suite Suite, manifest *source.Manifest, files 
 	}
 	for name, value := range map[string]string{
 		"PROJECT": project, "MANIFEST": manifest.Name, "OBJECT_FORMAT": manifest.ObjectFormat(), "KEY": key,
-		"SUITE": suite.groundwork()[:8], "DIR": suite.Dir, "ENV": suite.exports,
+		"SUITE": suite.Groundwork()[:8], "DIR": suite.Dir, "ENV": suite.exports,
 		"DEPS": deps, "DEPS_PATHS": strings.Join(patterns, "\n"), "INSTALL": suite.Deps.Install, "SETUP": suite.Setup,
 		"SLOT_SETUP": suite.SlotSetup, "SLOT_TEARDOWN": suite.SlotTeardown, "SETUP_TIMEOUT": seconds(suite.SetupTimeout),
 		"LOG_END": strconv.Itoa(runner.MaxLogEnd), "REPORTS": strconv.Itoa(runner.MaxReports),

@@ -125,7 +125,7 @@ func (s *session) keepAlive(vitals bool) error {
 		if early > 0 && vitals {
 			pause = 50 * time.Millisecond
 		}
-		if sleep(s.ctx, pause) != nil {
+		if remote.Sleep(s.ctx, pause) != nil {
 			s.hangUp()
 			return context.Cause(s.ctx)
 		}

@@ -80,7 +80,7 @@ func (w *Worker) Serve(ctx context.Context, report func(Status)) {
 			return
 		}
 		report(Status{Fault: fault, Final: final})
-		if final || sleep(ctx, backoff+rand.N(backoff/4+1)) != nil {
+		if final || remote.Sleep(ctx, backoff+rand.N(backoff/4+1)) != nil {
 			return
 		}
 		backoff = min(max(2*backoff, time.Second/2), longestBackoff)
@@ -120,15 +120,6 @@ func finalOnly(fault *artifacts.Fault, final bool) *artifacts.Fault {
 		return fault
 	}
 	return nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 func (w *Worker) setSession(s *session, final *artifacts.Fault) (closing bool) {

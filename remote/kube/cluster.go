@@ -42,6 +42,12 @@ type Cluster struct {
 	blind error
 	// image is what new Jobs ask for, and digest what they must get.
 	image, digest string
+	// arch, if set, is the nodes' architecture that new Jobs ask for.
+	arch string
+	// listed says that an earlier controller's Pods are known. Any that turn up later are strays.
+	listed bool
+	// unwanted names the Jobs that are yet to be deleted.
+	unwanted []string
 }
 
 // New makes no connection. Its error is a FaultRefused.
@@ -66,6 +72,13 @@ func (c *Cluster) Digest() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.digest
+}
+
+// KeepTo has new Jobs ask for nodes of one architecture, named as Go names it.
+func (c *Cluster) KeepTo(arch string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.arch = arch
 }
 
 var errClosed = fault(artifacts.FaultLost, "", "the connection to the cluster was closed")
@@ -94,6 +107,7 @@ func (c *Cluster) session(ctx context.Context) (*session, error) {
 	c.current = s
 	go c.watch(s)
 	go c.readWarnings(s)
+	go c.deleteUnwanted(s)
 	return s, nil
 }
 
@@ -118,12 +132,9 @@ func (c *Cluster) connect(ctx context.Context) (*session, error) {
 		return nil, err
 	}
 	s.command = c.options.command()
-	if c.options.Context == "" {
-		// Someone may switch contexts on that host while we run. Inside a cluster there is none.
-		if name, err := s.kubectl(ctx, "name its context", "", "config", "current-context"); err == nil {
-			c.options.Context = strings.TrimSpace(name)
-			s.command = c.options.command()
-		}
+	if c.options.Context == "" || c.options.Namespace == "" {
+		c.options = s.settle(ctx, c.options)
+		s.command = c.options.command()
 	}
 	if err := c.list(ctx, s); err != nil {
 		s.end(err)
@@ -158,14 +169,13 @@ func (c *Cluster) Create(ctx context.Context, sizes ...Size) ([]*Job, error) {
 	}
 	jobs := make([]*Job, len(sizes))
 	c.mu.Lock()
-	image := c.image
 	for i, size := range sizes {
 		name := fmt.Sprintf("sg-%s-%d-%s", c.owner.Run, size.Slot, strings.ToLower(rand.Text()[:6]))
-		jobs[i] = &Job{Name: name, Size: size, cluster: c, image: image, times: Times{Created: time.Now()}}
+		jobs[i] = &Job{Name: name, Size: size, cluster: c, image: c.image, arch: c.arch, times: Times{Created: time.Now()}}
 		c.jobs[name] = jobs[i]
 	}
 	c.mu.Unlock()
-	made, err := c.submit(ctx, s, image, jobs)
+	made, err := c.submit(ctx, s, jobs)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.DeleteFunc(jobs, func(job *Job) bool {
@@ -177,10 +187,10 @@ func (c *Cluster) Create(ctx context.Context, sizes ...Size) ([]*Job, error) {
 	}), err
 }
 
-func (c *Cluster) submit(ctx context.Context, s *session, image string, jobs []*Job) (made []string, err error) {
+func (c *Cluster) submit(ctx context.Context, s *session, jobs []*Job) (made []string, err error) {
 	items := make([]object, len(jobs))
 	for i, job := range jobs {
-		if items[i], err = c.blueprint.job(c.owner, job.Name, image, job.Size); err != nil {
+		if items[i], err = c.blueprint.job(c.owner, job); err != nil {
 			return nil, err
 		}
 	}
@@ -196,16 +206,32 @@ func (c *Cluster) submit(ctx context.Context, s *session, image string, jobs []*
 
 // DeleteAll deletes every Job of the run in this cluster, whoever made it.
 func (c *Cluster) DeleteAll(ctx context.Context) error {
-	return c.delete(ctx, "--selector="+c.owner.selector())
-}
-
-func (c *Cluster) delete(ctx context.Context, which string) error {
 	s, err := c.session(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = s.kubectl(ctx, "delete Jobs", "", "delete", "jobs", which, "--wait=false", "--ignore-not-found")
-	return err
+	return s.deleteJobs(ctx, "--selector="+c.owner.selector())
+}
+
+// deleteUnwanted works for as long as the session lasts. What it fails to delete, it tries again.
+func (c *Cluster) deleteUnwanted(s *session) {
+	for s.alive.Err() == nil {
+		c.mu.Lock()
+		names, changed := slices.Clone(c.unwanted), c.changed
+		c.mu.Unlock()
+		if len(names) == 0 {
+			select {
+			case <-changed:
+			case <-s.alive.Done():
+			}
+		} else if s.deleteJobs(s.alive, names...) != nil {
+			_ = remote.Sleep(s.alive, retryPatience)
+		} else {
+			c.mu.Lock()
+			c.unwanted = slices.DeleteFunc(c.unwanted, func(name string) bool { return slices.Contains(names, name) })
+			c.mu.Unlock()
+		}
+	}
 }
 
 // Close lets go of the cluster. Jobs that were not deleted go on until their lease lapses.

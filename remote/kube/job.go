@@ -14,8 +14,8 @@ type Job struct {
 	Name string
 	Size
 	cluster *Cluster
-	// image is what it asked for, if we made it.
-	image string
+	// image and arch are what it asked for, if we made it.
+	image, arch string
 
 	// The cluster's lock guards the rest.
 	pod     podState
@@ -72,20 +72,17 @@ func (c *Cluster) pin(j *Job) *Death {
 	if c.digest == "" {
 		c.digest = digest
 	}
-	if digest == c.digest || digest == "" {
+	// A node that knows an image by several digests reports any of them, not the one asked for.
+	if digest == c.digest || digest == "" || strings.Contains(j.image, "sha256:") {
 		return nil
-	}
-	if strings.HasSuffix(j.image, c.digest) {
-		return &Death{Fault: fault(artifacts.FaultRefused, "give `image` with its digest, and run again with --fresh",
-			"Pod %s asked for the image %s and got %s", j.pod.Metadata.Name, j.image, digest)}
 	}
 	if repository, _, pulled := strings.Cut(c.image, "@"); pulled || strings.Contains(id, "@") {
 		c.image = repository + "@" + c.digest
 	} else {
 		c.image = c.digest
 	}
-	return &Death{Fault: fault(artifacts.FaultLost, "", "the image's tag has moved: Pod %s got %s, and this run uses %s",
-		j.pod.Metadata.Name, digest, c.digest)}
+	return &Death{Fault: fault(artifacts.FaultLost, "to use the new image, run again with --fresh",
+		"the image's tag has moved: Pod %s got %s, and this run uses %s", j.pod.Metadata.Name, digest, c.digest)}
 }
 
 // Await returns once the Pod is ready, or with the fault that says why it will not be. While the
@@ -177,13 +174,18 @@ func (j *Job) Check(ctx context.Context) []artifacts.Check {
 	return []artifacts.Check{{Name: "pod", OK: true, Detail: pod.Name}}
 }
 
-// Delete deletes the Job and its Pod, and does not wait for them to go.
-func (j *Job) Delete(ctx context.Context) error {
+// Delete has the Job and its Pod deleted, as soon as the cluster can be reached.
+func (j *Job) Delete() {
 	j.cluster.mu.Lock()
+	defer j.cluster.mu.Unlock()
+	j.discard()
+}
+
+// discard is called under the cluster's lock.
+func (j *Job) discard() {
 	if j.death == nil {
 		j.death = &Death{Fault: fault(artifacts.FaultLost, "", "Job %s was no longer needed", j.Name)}
-		j.cluster.announce()
 	}
-	j.cluster.mu.Unlock()
-	return j.cluster.delete(ctx, j.Name)
+	j.cluster.unwanted = append(j.cluster.unwanted, j.Name)
+	j.cluster.announce()
 }

@@ -96,7 +96,7 @@ func wantFault(t *testing.T, err error, kind artifacts.FaultKind, words ...strin
 // link is this machine, counting what crosses to it. It can be cut.
 type link struct {
 	remote.Local
-	shell                    string
+	shell, kuberc            string
 	talk                     atomic.Value
 	conversations, transfers atomic.Int32
 }
@@ -105,7 +105,7 @@ func (l *link) Connect(context.Context) (remote.Machine, error) { return l, nil 
 
 func (l *link) Converse(ctx context.Context, script string) (io.ReadWriteCloser, error) {
 	l.conversations.Add(1)
-	talk, err := l.Local.Converse(ctx, "SHELL="+cmp.Or(l.shell, "sh")+"\n"+script)
+	talk, err := l.Local.Converse(ctx, "export KUBERC="+cmp.Or(l.kuberc, "off")+" SHELL="+cmp.Or(l.shell, "sh")+"\n"+script)
 	l.talk.Store(talk)
 	return talk, err
 }

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -30,6 +31,8 @@ const (
 	hostLabel   = "shardgate/host"
 	slotLabel   = "shardgate/slot"
 	memoryLabel = "shardgate/memory"
+	// specLabel tells an earlier controller's Pods from those that today's settings would make.
+	specLabel = "shardgate/spec"
 
 	defaultCPU    = "1"
 	defaultMemory = "2Gi"
@@ -53,9 +56,10 @@ func child(parent object, key string) object {
 	return found
 }
 
+// fill leaves a null standing, which is how a template does without one of our defaults.
 func fill(target, defaults object) {
 	for key, value := range defaults {
-		if target[key] == nil {
+		if _, set := target[key]; !set {
 			target[key] = value
 		}
 	}
@@ -69,6 +73,8 @@ func list(parent object, key string) []any {
 // blueprint is the Pod that the options ask for, before it is given to a Job.
 type blueprint struct {
 	pod []byte
+	// spec is a digest of the Pod and its image's name.
+	spec string
 	// memory is the limit in bytes.
 	memory    int64
 	templated bool
@@ -93,6 +99,11 @@ func parseTemplate(text []byte) (object, error) {
 		unnamed := func(item any) bool { fields, _ := item.(object); return fields["name"] == nil }
 		if (shape.Spec[key] != nil && !isList) || slices.ContainsFunc(items, unnamed) {
 			return nil, fmt.Errorf("the Pod template's spec.%s is not a list of items with a name"+hint, key)
+		}
+	}
+	for _, item := range list(shape.Spec, "containers") {
+		if fields := item.(object); fields["name"] != container && fields["image"] == nil {
+			return nil, fmt.Errorf("the Pod template's container %v has no image\nhint: the one that runs the tests is named %s", fields["name"], container)
 		}
 	}
 	metadata := object{"labels": shape.Metadata["labels"], "annotations": shape.Metadata["annotations"]}
@@ -120,6 +131,7 @@ func newBlueprint(o Options, lease time.Duration) (blueprint, error) {
 	ours := separateSidecars(spec)
 	ours["command"] = []string{"bash", "-c", keeperScript, "shardgate", leaseFile, strconv.Itoa(int(lease.Seconds()))}
 	delete(ours, "args")
+	ours["env"] = append(list(ours, "env"), object{"name": "SG_KEEP", "value": variablesSet(ours)})
 	ours["volumeMounts"] = append(list(ours, "volumeMounts"), object{"name": container, "mountPath": Volume})
 	spec["volumes"] = append(list(spec, "volumes"), object{"name": container, "emptyDir": object{}})
 	spec["restartPolicy"] = "Never"
@@ -135,7 +147,21 @@ func newBlueprint(o Options, lease time.Duration) (blueprint, error) {
 		return blueprint{}, fmt.Errorf("the Pods' memory, %q, is not a quantity\nhint: write it like 512Mi or 6Gi", limit)
 	}
 	text, err := json.Marshal(pod)
-	return blueprint{pod: text, memory: int64(memory), templated: len(o.Template) > 0}, err
+	return blueprint{pod: text, spec: shell.Digest(text, o.Image), memory: int64(memory), templated: len(o.Template) > 0}, err
+}
+
+// variablesSet names the variables that tests get even if they look like credentials. Which ones
+// envFrom sets is not known here, so it keeps them all.
+func variablesSet(ours object) string {
+	if len(list(ours, "envFrom")) > 0 {
+		return "*"
+	}
+	var names []string
+	for _, item := range list(ours, "env") {
+		variable, _ := item.(object)
+		names = append(names, fmt.Sprint(variable["name"]))
+	}
+	return strings.Join(names, " ")
 }
 
 // separateSidecars leaves our container alone in the list, and returns it. The others become init
@@ -193,7 +219,7 @@ func (o Owner) selector() string {
 	return fmt.Sprintf("%s=%s,%s=%s", runLabel, o.Run, hostLabel, o.labels()[hostLabel])
 }
 
-func (b blueprint) job(owner Owner, name, image string, size Size) (object, error) {
+func (b blueprint) job(owner Owner, job *Job) (object, error) {
 	var pod object
 	decoder := json.NewDecoder(bytes.NewReader(b.pod))
 	decoder.UseNumber()
@@ -202,18 +228,21 @@ func (b blueprint) job(owner Owner, name, image string, size Size) (object, erro
 	}
 	labels := owner.labels()
 	labels["app.kubernetes.io/managed-by"] = "shardgate"
-	labels[slotLabel] = strconv.Itoa(size.Slot)
+	labels[slotLabel], labels[specLabel] = strconv.Itoa(job.Slot), b.spec
 	ours := list(child(pod, "spec"), "containers")[0].(object)
-	ours["image"] = image
-	if size.Memory > 0 {
-		memory := strconv.FormatInt(size.Memory, 10)
+	ours["image"] = job.image
+	if job.arch != "" {
+		child(child(pod, "spec"), "nodeSelector")["kubernetes.io/arch"] = job.arch
+	}
+	if job.Memory > 0 {
+		memory := strconv.FormatInt(job.Memory, 10)
 		labels[memoryLabel] = memory
 		setResource(ours, "memory", memory, memory, "")
 	}
 	maps.Copy(child(child(pod, "metadata"), "labels"), labels)
 	return object{
 		"apiVersion": "batch/v1", "kind": "Job",
-		"metadata": object{"name": name, "labels": labels},
+		"metadata": object{"name": job.Name, "labels": labels},
 		"spec": object{
 			"backoffLimit": 0, "template": pod,
 			"activeDeadlineSeconds": jobDeadline.Seconds(), "ttlSecondsAfterFinished": keepFinished.Seconds(),

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"shardgate/artifacts"
+	"shardgate/remote"
 	"shardgate/shell"
 )
 
@@ -19,8 +20,11 @@ const (
 	silenceLimit = 90 * time.Second
 )
 
-// homeScript mends the HOME of a user whom the image does not know, which is /.
-const homeScript = `[[ -w $HOME ]] || { export HOME=` + Volume + `/home; mkdir -p "$HOME"; }` + "\n"
+// foldersScript mends the HOME of a user whom the image does not know, which is /, and the
+// temporary folder of a read-only image.
+const foldersScript = `[[ -w $HOME ]] || { export HOME=` + Volume + `/home; mkdir -p "$HOME"; }
+[[ -w ${TMPDIR:-/tmp} ]] || { export TMPDIR=` + Volume + `/tmp; mkdir -p "$TMPDIR"; }
+`
 
 // Pod is a remote.Machine. Once the Pod has ended, every error is its *Death.
 type Pod struct {
@@ -43,7 +47,7 @@ func (j *Job) Attach(ctx context.Context) (*Pod, error) {
 	p := &Pod{Name: j.pod.Metadata.Name, job: j, session: s}
 	j.cluster.mu.Unlock()
 	talk := s.open(s.alive, "exec "+p.kubectlExec(boot))
-	if _, err := io.WriteString(talk, escape(homeScript+relayScript)+"\n"); err != nil {
+	if _, err := io.WriteString(talk, escape(foldersScript+relayScript)+"\n"); err != nil {
 		return nil, err
 	}
 	limited, cancel := context.WithTimeoutCause(ctx, silenceLimit, p.silence())
@@ -74,7 +78,7 @@ func (p *Pod) explain(err error) error {
 		return known
 	}
 	exit, failed := scriptFailure(err)
-	if failed && containsAny(exit.Stderr, "forbidden", "unauthorized", "no space left") {
+	if failed && containsAny(exit.Stderr, "forbidden", "denied the request", "unauthorized", "no space left") {
 		return kubectlFault("exec in Pod "+p.Name, exit.Status, exit.Stderr)
 	}
 	ctx, cancel := context.WithTimeout(p.session.alive, explainLimit)
@@ -93,7 +97,7 @@ func (p *Pod) renewLease() {
 		if _, failed := scriptFailure(err); err != nil && !failed {
 			p.relay.end(err)
 		}
-		if sleep(p.relay.alive, min(p.job.cluster.owner.Lease/5, 30*time.Second)) != nil {
+		if remote.Sleep(p.relay.alive, min(p.job.cluster.owner.Lease/5, 30*time.Second)) != nil {
 			return
 		}
 	}

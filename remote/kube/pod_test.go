@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -18,9 +20,13 @@ import (
 func TestPodsAreMachines(t *testing.T) {
 	b, ctx := newBench(t), t.Context()
 	cluster := b.cluster()
+	cluster.KeepTo(runtime.GOARCH)
 	jobs := must(cluster.Create(ctx, Size{Slot: 1}, Size{Slot: 2, Memory: 200 << 20}))
 	pods := []*Pod{must(jobs[0].Attach(ctx)), must(jobs[1].Attach(ctx))}
 
+	if got := b.kubectl("get", "pod", pods[0].Name, "-o", "jsonpath={.spec.nodeSelector.*}"); got != runtime.GOARCH {
+		t.Errorf("the Pod asks for the nodes %q", got)
+	}
 	if got := b.output(pods[0], "id -u; ls /var/run/secrets 2>/dev/null; cat /sys/fs/cgroup/memory/memory.limit_in_bytes"); got != "1000\n134217728" {
 		t.Errorf("user, token and limit: %q", got)
 	}
@@ -145,6 +151,79 @@ func TestPodsAreFoundAgain(t *testing.T) {
 		t.Fatalf("another run sees this one's Jobs: %v", err)
 	}
 	b.output(must(found[0].Attach(ctx)), stillThere)
+}
+
+func TestJobsThatNobodyWouldUseAreDeleted(t *testing.T) {
+	b, ctx := newBench(t), t.Context()
+	noJobs := func() bool { return b.kubectl("get", "jobs", "-o", "name") == "" }
+	first := b.cluster()
+	b.start(first, Size{Slot: 1})
+	first.Close()
+	b.options.Image = kubelab.NextImage
+	second := b.cluster()
+	if found := must(second.Jobs(ctx)); len(found) != 0 || second.Digest() != "" {
+		t.Errorf("with another image, a resumed run took on %+v", found)
+	}
+	eventually(t, "the Job of the old image goes", noJobs)
+
+	// So it is with a Job whose creation the link's loss kept us from hearing of.
+	unheard := b.cluster()
+	must(unheard.Create(ctx, Size{Slot: 1}))
+	unheard.Close()
+	eventually(t, "the Job that turned up later goes", noJobs)
+}
+
+func TestJobsAreDeletedWhateverThatHostPrefers(t *testing.T) {
+	b, ctx := newBench(t), t.Context()
+	b.link.kuberc = b.options.Kubeconfig + ".kuberc"
+	const askFirst = `{"apiVersion": "kubectl.config.k8s.io/v1beta1", "kind": "Preference",
+		"defaults": [{"command": "delete", "options": [{"name": "interactive", "default": "true"}]}]}`
+	if err := os.WriteFile(b.link.kuberc, []byte(askFirst), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	switchTo := func(namespace string) {
+		b.Run(t, "", "kubectl", "--kubeconfig", b.options.Kubeconfig, "config", "set-context", "--current", "--namespace", namespace)
+	}
+	switchTo(b.options.Namespace)
+	options := b.options
+	options.Namespace = ""
+	cluster := must(New(&b.link, options, b.owner))
+	defer cluster.Close()
+	must(cluster.Create(ctx, Size{Slot: 1}))
+	switchTo("default")
+	if err := cluster.DeleteAll(ctx); err != nil {
+		t.Error(err)
+	}
+	if left := b.kubectl("get", "jobs", "-o", "name"); left != "" {
+		t.Error("left behind:", left)
+	}
+}
+
+func TestHardenedTemplate(t *testing.T) {
+	b := newBench(t)
+	b.options.Template = []byte("spec: {securityContext: {runAsGroup: null, runAsUser: 7}, containers: [{name: shardgate, securityContext: {readOnlyRootFilesystem: true}}]}")
+	_, pod := b.start(b.cluster(), Size{Slot: 1})
+	if got := b.output(pod, "id -u; id -g; mktemp >~/made && ! touch /tmp/made 2>/dev/null"); got != "7\n0" {
+		t.Errorf("user and group: %q", got)
+	}
+}
+
+func TestPulledImagesArePinned(t *testing.T) {
+	c := must(New(nil, Options{Image: "example.com/ci:1"}, Owner{}))
+	started := func(imageID string) *Death {
+		job := &Job{cluster: c, image: c.image}
+		job.pod.Status.ContainerStatuses = []containerStatus{{Name: container, ImageID: imageID}}
+		return c.pin(job)
+	}
+	if started("example.com/ci@sha256:aa") != nil || started("docker-pullable://example.com/ci@sha256:aa") != nil {
+		t.Fatal("the first image was refused")
+	}
+	if started("example.com/ci@sha256:bb") == nil || c.image != "example.com/ci:1@sha256:aa" {
+		t.Fatalf("after the tag moved, Jobs ask for %s", c.image)
+	}
+	if death := started("sha256:cc"); death != nil {
+		t.Errorf("a Pod that asked for the digest: %v", death)
+	}
 }
 
 func TestPodEndsWithoutItsController(t *testing.T) {

@@ -31,6 +31,7 @@ func TestRefusalsAreNamed(t *testing.T) {
 		"misspelt":       {template("spec: {tolerashuns: []}"), []string{"tolerashuns"}},
 		"secret":         {template("spec: {containers: [{name: shardgate, envFrom: [{secretRef: {name: npm}}]}]}"), []string{`"npm" not found`}},
 		"secret volume":  {template("spec: {volumes: [{name: s, secret: {secretName: npm}}], containers: [{name: shardgate, volumeMounts: [{name: s, mountPath: /s}]}]}"), []string{`"npm" not found`}},
+		"claim":          {template("spec: {volumes: [{name: c, persistentVolumeClaim: {claimName: gate-cache}}]}"), []string{`"gate-cache" not found`, "create the claim"}},
 		"init container": {template("spec: {initContainers: [{name: warm, image: " + kubelab.Image + ", command: [bash, -c, 'echo cache is gone; exit 3']}]}"), []string{"warm", "cache is gone"}},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -59,9 +60,7 @@ func TestBusyClusterIsWaitedFor(t *testing.T) {
 		var told *artifacts.Fault
 		err := must(cluster.Create(t.Context(), Size{Slot: 2}))[0].Await(t.Context(), func(busy *artifacts.Fault) {
 			told = busy
-			if err := first.Delete(t.Context()); err != nil {
-				t.Error(err)
-			}
+			first.Delete()
 		})
 		if err != nil {
 			t.Fatal(err)
@@ -119,6 +118,7 @@ func TestBadOptionsAreRefusedWithoutACluster(t *testing.T) {
 		"not a quantity":  {Image: "i", Memory: "plenty"},
 		"is a Deployment": {Image: "i", Template: []byte("kind: Deployment")},
 		"tolerations":     {Image: "i", Template: []byte("tolerations: []")},
+		"named shardgate": {Image: "i", Template: []byte("spec: {containers: [{name: tests}]}")},
 		"spec.containers": {Image: "i", Template: []byte("spec: {containers: [db]}")},
 	} {
 		if err := options.Validate(); err == nil || !strings.Contains(err.Error(), want) {

@@ -102,7 +102,7 @@ func (r *relay) listen(ready chan<- string) error {
 }
 
 func (r *relay) ping() {
-	for sleep(r.alive, pingEvery) == nil {
+	for remote.Sleep(r.alive, pingEvery) == nil {
 		r.send("ping\n")
 	}
 }
@@ -142,13 +142,4 @@ func scriptFailure(err error) (*remote.ExitError, bool) {
 
 func fault(kind artifacts.FaultKind, remedy, format string, args ...any) *artifacts.Fault {
 	return &artifacts.Fault{Kind: kind, Message: artifacts.Message(fmt.Sprintf(format, args...)), Remedy: remedy}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	case <-time.After(d):
-		return nil
-	}
 }

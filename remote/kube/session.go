@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -105,6 +106,25 @@ func (s *session) kubectl(ctx context.Context, doing, input string, args ...stri
 	defer cancel()
 	text, err := s.output(ctx, s.script(args...), input)
 	return text, asKubectlFault(doing, err)
+}
+
+// settle fills in the context and the namespace that kubectl would use now, since someone may switch
+// either on that host while we run. Inside a cluster there may be neither, and kubectl takes the Pod's.
+func (s *session) settle(ctx context.Context, o Options) Options {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	text, err := s.output(ctx, s.script("config", "view", "--minify", `--output=jsonpath={.current-context}{"\n"}{.contexts[0].context.namespace}{"\n"}`)+
+		` && { [[ -n ${KUBERNETES_SERVICE_HOST-} ]] || printf default; }`, "")
+	if lines := strings.Split(text, "\n"); err == nil && len(lines) == 3 {
+		o.Context, o.Namespace = cmp.Or(o.Context, lines[0]), cmp.Or(o.Namespace, lines[1], lines[2])
+	}
+	return o
+}
+
+func (s *session) deleteJobs(ctx context.Context, which ...string) error {
+	// A kuberc may have kubectl ask first, and exit 0 on hearing nothing. Older ones lack the flag against that.
+	_, err := s.kubectl(ctx, "delete Jobs", "y\n", append([]string{"delete", "jobs", "--wait=false", "--ignore-not-found"}, which...)...)
+	return err
 }
 
 func (s *session) script(args ...string) string { return s.command + " " + shell.Quote(args...) }

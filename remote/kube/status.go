@@ -73,7 +73,7 @@ type Death struct {
 
 func (d *Death) Unwrap() error { return d.Fault }
 
-const imageRemedy = "use an image that has bash, git, tar and coreutils, built for the nodes' architecture"
+const imageRemedy = "use an image that has bash, git, tar, coreutils, grep and find, built for the nodes' architecture"
 
 // death says why a Pod has ended or is about to, or is nil. A Pod's phase is no guide: one that is
 // deleted may be Succeeded, and one that is OOMKilled may have lost only a child long ago.
@@ -136,6 +136,10 @@ func containsAny(text string, parts ...string) bool {
 // obstacle is nil while a Pod is merely on its way.
 func (p podState) obstacle() *obstacle {
 	if c := p.condition("PodScheduled"); c.Status == "False" {
+		if containsAny(c.Message, "persistentvolumeclaim") && containsAny(c.Message, "not found") {
+			return &obstacle{fault(artifacts.FaultRefused, "create the claim in this namespace, or take its volume out of the `template`",
+				"the Pod cannot be placed: %s", c.Message), retryPatience}
+		}
 		return &obstacle{fault(artifacts.FaultBusy, "if this lasts, lower `cpu` or `memory`, or check the template's tolerations",
 			"no node has room for a Pod (%s): %s", c.Reason, c.Message), pendingLimit}
 	}
@@ -177,6 +181,9 @@ func eventObstacle(reason, message string) *obstacle {
 	switch {
 	case reason == "FailedMount" && containsAny(message, "not found"):
 		return refused(retryPatience, "create the Secret or ConfigMap in this namespace, or take its volume out of the `template`")
+	case reason == "FailedMount" || reason == "FailedAttachVolume" || reason == "FailedCreatePodSandBox":
+		return &obstacle{fault(artifacts.FaultBusy, "if this lasts, see `kubectl describe pod`; a volume that Pods share must be ReadWriteMany",
+			"a Pod's node cannot set it up (%s): %s", reason, message), pendingLimit}
 	case reason != "FailedCreate":
 		return nil
 	case containsAny(message, "exceeded quota"):

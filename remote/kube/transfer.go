@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"time"
 
 	"shardgate/artifacts"
 	"shardgate/shell"
@@ -23,6 +24,9 @@ const (
 
 // transferTries allows for kubectl exec, which can lose the end of its output and still exit 0.
 const transferTries = 3
+
+// slowestTransfer, in bytes a second, gives a copy that has stalled its time limit.
+const slowestTransfer = 100 << 10
 
 // parcel is a file on the machine that has kubectl, on its way into or out of Pods.
 type parcel struct {
@@ -85,16 +89,19 @@ func (p *Pod) upload(ctx context.Context, head []byte, rest io.Reader) (path str
 func (p *Pod) push(ctx context.Context, from parcel, path string) error {
 	receive := shell.Call(`head -c "$1" >"$3.part" && [[ $(sha256sum <"$3.part") == "$2"* ]] && mv "$3.part" "$3"`,
 		fmt.Sprint(from.size), from.sum, path)
-	return p.transfer(ctx, p.kubectlExec(receive)+" <"+shell.Quote(from.path))
+	return p.transfer(ctx, from.size, p.kubectlExec(receive)+" <"+shell.Quote(from.path))
 }
 
 // pull copies a file out of the Pod.
 func (p *Pod) pull(ctx context.Context, path string, to parcel) error {
 	file := shell.Quote(to.path)
-	return p.transfer(ctx, fmt.Sprintf("%s >%s && (($(wc -c <%s) == %d))", p.kubectlExec("cat "+shell.Quote(path)), file, file, to.size))
+	return p.transfer(ctx, to.size, fmt.Sprintf("%s >%s && (($(wc -c <%s) == %d))", p.kubectlExec("cat "+shell.Quote(path)), file, file, to.size))
 }
 
-func (p *Pod) transfer(ctx context.Context, script string) (err error) {
+func (p *Pod) transfer(ctx context.Context, size int64, script string) (err error) {
+	ctx, release := context.WithTimeoutCause(ctx, silenceLimit+time.Duration(size/slowestTransfer)*time.Second,
+		fault(artifacts.FaultLost, "", "a copy of %d bytes to or from Pod %s stalled", size, p.Name))
+	defer release()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(p.relay.alive, func() { cancel(context.Cause(p.relay.alive)) })()

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"shardgate/artifacts"
+	"shardgate/remote"
 )
 
 // warningsEvery is how often events are read, while a Job is late for no reason that its Pod shows.
@@ -46,6 +47,10 @@ func (c *Cluster) observe(pod podState) {
 		job.Slot, _ = strconv.Atoi(pod.Metadata.Labels[slotLabel])
 		job.Memory, _ = strconv.ParseInt(pod.Metadata.Labels[memoryLabel], 10, 64)
 		c.jobs[job.Name] = job
+		// Nobody would use it, and until its lease lapsed it would hold room that others wait for.
+		if c.listed || pod.Metadata.Labels[specLabel] != c.blueprint.spec {
+			job.discard()
+		}
 	}
 	job.observe(pod, time.Now())
 	c.announce()
@@ -73,7 +78,7 @@ func (c *Cluster) list(ctx context.Context, s *session) error {
 			c.observe(pod)
 		}
 	}
-	c.blind = nil
+	c.blind, c.listed = nil, true
 	return nil
 }
 
@@ -88,7 +93,7 @@ func (c *Cluster) watch(s *session) {
 			}
 			c.announce()
 			c.mu.Unlock()
-			if sleep(s.alive, time.Second) != nil {
+			if remote.Sleep(s.alive, time.Second) != nil {
 				return
 			}
 			if err = c.list(s.alive, s); err == nil {
@@ -120,7 +125,7 @@ func (c *Cluster) follow(s *session) error {
 
 // readWarnings looks for the refusals that leave no trace but an event, in one call for all Jobs.
 func (c *Cluster) readWarnings(s *session) {
-	for pause := warningsEvery; sleep(s.alive, pause) == nil; {
+	for pause := warningsEvery; remote.Sleep(s.alive, pause) == nil; {
 		late := c.lateJobs()
 		if len(late) == 0 {
 			pause = warningsEvery

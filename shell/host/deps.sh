@@ -19,6 +19,7 @@ restore_deps() {
     cached_deps && archive=$REPLY
     [[ -s $SG_HANDOFF ]] && in_wanted_tree && archive=$SG_HANDOFF
     [[ -s $archive ]] || return
+    touch -c "$archive" 2>/dev/null
     tar -xf "$archive" -C "$tree/main" && return
   fi
   # Half of an archive must not pass for an install.
@@ -45,11 +46,14 @@ image_has_deps() {
   IFS= read -r -d '' file < <(list_deps "$SG_DEPS_IMAGE")
 }
 
-# What cannot be saved is only installed again.
+# What cannot be saved is only installed again. Archives that no run has used for two weeks make room.
 save_deps() {
-  local part=$SG_DEPS_CACHE/$HOSTNAME.part
+  local part
   shares_deps && in_wanted_tree && pack_deps "$tree/main" >"$SG_HANDOFF.part" && mv "$SG_HANDOFF.part" "$SG_HANDOFF" || return 0
-  cached_deps
-  [[ ! -w $SG_DEPS_CACHE ]] || { cp "$SG_HANDOFF" "$part" && mv "$part" "$REPLY"; } || rm -f "$part"
-  return 0
+  [[ -d $SG_DEPS_CACHE ]] || return 0
+  find "$SG_DEPS_CACHE" -maxdepth 1 -name "$SG_PROJECT-*.tar*" -mtime +13 -exec rm -f {} +
+  cached_deps && part=$REPLY.$HOSTNAME
+  cp "$SG_HANDOFF" "$part" && mv "$part" "$REPLY" && return
+  rm -f "$part"
+  say "warning $SG_DEPS_CACHE is full or cannot be written, so the next run installs again. A new volume needs securityContext.fsGroup in the template"
 }

@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Gives tests the same environment however we were started.
 
+# drop_credential NAME: unless a Pod's template has set it for the tests.
+drop_credential() { [[ " ${SG_KEEP-} " == *" $1 "* || ${SG_KEEP-} == '*' ]] || unset "$1"; }
+
 # fix_environment PATH_MODE PATH_PREFIX: the mode is "login" to ask the login shell for its PATH.
 fix_environment() {
   local name line
@@ -17,11 +20,11 @@ fix_environment() {
     case $name in
       SG_* | SHARDGATE_JOB_* | TOKENIZERS_*) ;;
       *TOKEN* | *SECRET* | *PASSW* | *PASSPHRASE* | *_PASS | *_PWD | *CREDENTIAL* | *_KEY | *_KEY_* | *APIKEY* | *_PAT | \
-        *_AUTH | *_AUTH_* | *COOKIE* | *WEBHOOK* | *_DSN | SSH_AGENT_PID | *ASKPASS) unset "$name" ;;
+        *_AUTH | *_AUTH_* | *COOKIE* | *WEBHOOK* | *_DSN | SSH_AGENT_PID | *ASKPASS) drop_credential "$name" ;;
       # These would point a test, or our own git, at the caller's repository or ledger.
       GIT_DIR | GIT_WORK_TREE | GIT_INDEX_FILE | GIT_COMMON_DIR | GIT_PREFIX | GIT_OBJECT_DIRECTORY | GIT_CONFIG* | \
         GIT_ALTERNATE_* | GIT_QUARANTINE_PATH | SHARDGATE_* | LC_* | LANGUAGE | CDPATH | BASH_ENV) unset "$name" ;;
-      *) [[ ${!name} != *://*:*@* ]] || unset "$name" ;;
+      *) [[ ${!name} != *://*:*@* ]] || drop_credential "$name" ;;
     esac
   done
   shopt -u nocasematch

@@ -112,6 +112,9 @@ func (c *controller) open(ctx, lasting context.Context, order *ledger.Order) err
 	}
 	options.Run, options.Recorder, options.Eager = c.run.ID, c.recorder, c.FailFast
 	options.Prior, options.Unfinished, options.Launched = past.attempts, past.unfinished, past.launched
+	if len(past.launched) == 0 && c.run.CarriedFrom == "" {
+		options.Sweep = c.run.Commit
+	}
 	if c.pool, err = pool.Start(lasting, options); err != nil {
 		return err
 	}

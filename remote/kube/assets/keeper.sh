@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # A Pod's first process. It ends the Pod once the file $1 has not been made anew for $2 seconds.
 trap 'exit 143' TERM INT
-for tool in base64 git mkfifo mktemp rm sha256sum sleep tar; do
+for tool in base64 find git grep mkfifo mktemp rm sha256sum sleep tar; do
   command -v "$tool" >/dev/null || { echo "the image has no $tool"; exit 127; }
 done
 renewed=$SECONDS
