@@ -194,7 +194,9 @@ func (s *Scheduler) healWhole(r *run, a *artifacts.Attempt) {
 	if req.holder[""] == r {
 		delete(req.holder, "")
 	}
-	again := a.Fault != nil || a.Ending == artifacts.EndElsewhere || a.Ending == artifacts.EndStopped || barren(*a)
+	// A pair can start before the sweep has shown that its file needs more memory.
+	a.Starved = s.withholdStarved(r, a)
+	again := a.Starved != "" || a.Fault != nil || a.Ending == artifacts.EndElsewhere || a.Ending == artifacts.EndStopped || barren(*a)
 	if !again {
 		a.Final, req.answered = true, true
 		return
@@ -214,7 +216,7 @@ func (s *Scheduler) healWhole(r *run, a *artifacts.Attempt) {
 
 func (s *Scheduler) healSweep(r *run, a *artifacts.Attempt) {
 	req := r.batch.request
-	starved := s.withholdStarved(a)
+	starved := s.withholdStarved(r, a)
 	a.Starved = starved
 	if a.Part != "" && r.batch.part == nil {
 		a.Results = nil
@@ -248,12 +250,12 @@ func (s *Scheduler) healSweep(r *run, a *artifacts.Attempt) {
 	}
 }
 
-// withholdStarved takes out of an attempt the result of a file that was killed for memory for the
-// first time, and returns that file.
-func (s *Scheduler) withholdStarved(a *artifacts.Attempt) string {
+// withholdStarved takes out of an attempt the result of a file that was killed for memory with no
+// more room than any other, and returns that file.
+func (s *Scheduler) withholdStarved(r *run, a *artifacts.Attempt) string {
 	for at, result := range a.Results {
-		if id := (artifacts.FileID{Suite: a.Suite, Path: result.Path}); result.Fault == artifacts.ReasonOutOfMemory && !s.hungry[id] {
-			s.hungry[id] = true
+		if result.Fault == artifacts.ReasonOutOfMemory && !r.hungry {
+			s.hungry[r.fileID(result.Path)] = true
 			a.Results = slices.Delete(slices.Clone(a.Results), at, at+1)
 			return result.Path
 		}

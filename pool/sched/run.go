@@ -31,6 +31,8 @@ type run struct {
 	suspected   map[string]bool
 
 	yielding, yielded, stopping, freed bool
+	// hungry says that it was given the room of a file that has been killed for memory.
+	hungry bool
 	// moveTo is set by a reroute: the batch that what is left is to be like.
 	moveTo *batch
 }
@@ -91,6 +93,7 @@ func (s *Scheduler) launch(h *host, b *batch) {
 	a := s.newAttempt(b, paths(items))
 	a.Host, a.Slot, a.Env, a.Quiet, a.Started = h.Name, h.freeSlot(b.request.tree()), h.env(), b.lane.Exclusive, s.now
 	r := s.track(h, a, *b, items)
+	r.hungry = slices.ContainsFunc(a.Files, func(path string) bool { return s.hungry[r.fileID(path)] })
 	h.processors.book(s.config.Suites[a.Suite].StartSeconds, s.now)
 	if b.host != "" {
 		delete(h.expected, b.parent)
@@ -100,8 +103,7 @@ func (s *Scheduler) launch(h *host, b *batch) {
 	}
 	s.out.Launch = append(s.out.Launch, Launch{
 		Attempt: a, Timeout: b.lane.Timeout, Memory: b.lane.Memory, Exclusive: b.lane.Exclusive && !h.Elastic,
-		Hungry:       slices.ContainsFunc(a.Files, func(path string) bool { return s.hungry[r.fileID(path)] }),
-		MachineSlots: s.machineSlots[h.facts.Machine], Seconds: r.expectedEnd.Sub(s.now).Seconds(),
+		Hungry: r.hungry, MachineSlots: s.machineSlots[h.facts.Machine], Seconds: r.expectedEnd.Sub(s.now).Seconds(),
 	})
 }
 

@@ -237,6 +237,20 @@ func TestRunnersStartInTurnOnlyOnFewerCoresThanSlots(t *testing.T) {
 	}
 }
 
+func TestAPairThatStartsBeforeItsFileIsKnownToBeHungryIsTriedAgain(t *testing.T) {
+	w := newWorld(t, 2, 2)
+	files := w.addFiles(seeded(1), 1)
+	w.edit(files[0], func(f *truth) { f.fault = "hungry" })
+	w.sweep(files)
+	w.ask(artifacts.Request{Key: "pair", Commit: "cut", Files: files})
+	w.play()
+	for _, a := range w.attempts {
+		if len(a.Results) > 0 && a.Results[0].Fault != "" {
+			t.Errorf("%s stands as %s", a.ID, a.Results[0].Fault)
+		}
+	}
+}
+
 func TestAPodHandsInItsResultsEveryFewMinutes(t *testing.T) {
 	w := newWorld(t, 1, 2)
 	w.config.Hosts[0].Elastic = true
