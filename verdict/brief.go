@@ -2,7 +2,8 @@
 // the verdict that they support. It does no I/O and reads no clock.
 //
 // Its driver loops: Add or Suspect what the pool reports, pass on what Wants returns, and stop when
-// Done. A resumed run is New, then Add of the attempts that still count, then the same loop.
+// Done and every attempt of the sweep has been added. A resumed run is New, then Add of the attempts
+// that still count, then the same loop.
 package verdict
 
 import (

@@ -3,6 +3,7 @@ package verdict
 import (
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -85,7 +86,27 @@ func generate(seed uint64) (*world, truth) {
 			return ""
 		}
 	}
+	if one(4) {
+		misremember(w, dice)
+	}
+	if one(15) {
+		w.files["0"], w.files["1"] = []behaviour{pass}, []behaviour{pass}
+		w.stray = func(s scene) bool { return atCut(s) && with("0", "1")(s) }
+		// They are a shard, so that no other file's crash hides how their process ends.
+		w.shardSize, facts.broken, facts.failing = 2, append(facts.broken, ""), true
+	}
 	return w, facts
+}
+
+// misremember gives the brief memories that have nothing to do with the world.
+func misremember(w *world, dice *rand.Rand) {
+	w.brief.Flaked, w.brief.PassedLast = map[TestID]bool{}, map[artifacts.FileID]bool{}
+	for _, path := range slices.Sorted(maps.Keys(w.files)) {
+		w.brief.PassedLast[id(path)] = dice.IntN(2) == 0
+		for _, test := range []string{wholeFile, "t0", "t1", "t2", "t3"} {
+			w.brief.Flaked[TestID{id(path), test}] = dice.IntN(2) == 0
+		}
+	}
 }
 
 func TestSimulatedWorlds(t *testing.T) {

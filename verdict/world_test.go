@@ -169,7 +169,8 @@ func (w *world) drive(t testing.TB) artifacts.Verdict {
 				t.Fatalf("seed %d: a confirmed finding was cleared: %+v\n%+v", w.seed, old, w.attempts[len(w.attempts)-1])
 			}
 		}
-		if confirmed = now; w.judge.Done() {
+		unheard := slices.ContainsFunc(w.queue, func(r artifacts.Request) bool { return r.Shard != "" })
+		if confirmed = now; w.judge.Done() && !unheard {
 			return w.judge.Verdict()
 		}
 		if len(w.queue) == 0 || len(w.attempts) > 5000 {
