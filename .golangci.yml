@@ -22,7 +22,7 @@ linters:
           files: ["${base-path}/verdict/**"]
           deny: [{pkg: shardgate/cmd}]
         product:
-          files: ["!$test", "!${base-path}/scripts/**"]
+          files: ["!$test", "!${base-path}/scripts/**", "!${base-path}/verdict/internal/fixture/**"]
           deny: [{pkg: shardgate/scripts}, {pkg: k8s.io/}]
   exclusions:
     presets: [std-error-handling]
