@@ -145,7 +145,7 @@ func TestBuiltCopiesKeepOnlyTheDependenciesThatAreStillRight(t *testing.T) {
 	p.suite().Deps = shell.Deps{Install: "mkdir -p same made/deep spoilt; touch same/a", Inputs: []string{"lock"}, Paths: []string{"same", "made", "spoilt"}}
 	// As when an archive is unpacked, no date of modification shows the change.
 	p.suite().Setup = "rm -f made/deep/v; cp version made/deep/v; touch -t 200101010000 made/deep/v made/deep"
-	const test = `set -e; cmp version made/deep/v; test ! -e spoilt/left; touch spoilt/left; ls -di same >>"$OUT/inodes"`
+	const test = `set -e; cmp version made/deep/v; test ! -e spoilt/left; test ! -e same/cache; touch spoilt/left same/cache; ls -di same >>"$OUT/inodes"`
 	first := p.Commit("lock", "1", "version", "1", "a.t", test)
 	for _, commit := range []string{first, first, p.Commit("version", "2")} {
 		s := p.start()

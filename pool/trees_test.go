@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -252,5 +253,51 @@ func TestProbesOfManyCommitsTakeTurnsInOneTree(t *testing.T) {
 	}
 	if seen, installs := strings.Fields(p.trace("seen")), strings.Fields(p.trace("steps")); strings.Join(seen, "") != "01234250" || len(installs) != 3 {
 		t.Errorf("ran %v with %d installs", seen, len(installs))
+	}
+}
+
+func TestAPartialCloneFetchesOnlyTheFilesOfTheGatedCommits(t *testing.T) {
+	for _, filter := range []string{"blob:none", "tree:0"} {
+		t.Run(filter, func(t *testing.T) {
+			p, origin := newProject(t, 1), testenv.NewRepo(t)
+			origin.Git("config", "uploadpack.allowFilter", "true")
+			origin.Commit("in/version", "unwanted")
+			unwanted := origin.Git("rev-parse", "HEAD:in/version")
+			base := origin.Commit("in/version", "1", "a.t", `echo $(cat in/version) $(git describe --abbrev=0) >>"$OUT/seen"`)
+			origin.Git("tag", "-am", "release", "v1.0.0")
+			cut := origin.Commit("in/version", "2")
+			must(t, os.RemoveAll(filepath.Join(p.Root, ".git")))
+			p.Git("clone", "-q", "--filter="+filter, "file://"+origin.Root, ".")
+			s := p.start()
+			s.passes(cut, "a.t")
+			s.passes(base, "a.t")
+			testenv.Equal(t, p.traced("seen"), "2 v1.0.0 1 v1.0.0")
+			if strings.Contains(p.Git("cat-file", "--batch-check", "--batch-all-objects"), unwanted) {
+				t.Error("an old file was fetched")
+			}
+		})
+	}
+}
+
+func TestThousandsOfTags(t *testing.T) {
+	p := newProject(t, 1)
+	commit := p.Commit("a.t", `git tag | wc -l >"$OUT/tags"`)
+	var refs []string
+	for i := range 5000 {
+		refs = append(refs, commit+" refs/tags/package@1."+strconv.Itoa(i))
+	}
+	p.Write(".git/packed-refs", strings.Join(refs, "\n"))
+	p.start().passes(commit, "a.t")
+	testenv.Equal(t, p.trace("tags"), "5000")
+}
+
+func TestHooksAndRefsDoNotOutliveTheirCommit(t *testing.T) {
+	p := newProject(t, 1)
+	p.Commit("hooks/post-checkout", "#!/bin/sh\nexit 1", "a.t", "git tag made && git config core.hooksPath hooks")
+	must(t, os.Chmod(filepath.Join(p.Root, "hooks/post-checkout"), 0o755))
+	for range 2 {
+		s := p.start()
+		s.passes(p.Commit(), "a.t")
+		s.close()
 	}
 }

@@ -3,10 +3,12 @@ package source
 import (
 	"archive/tar"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -14,7 +16,7 @@ import (
 	"strings"
 )
 
-var lfsPointer = regexp.MustCompile(`\x00oid sha256:([0-9a-f]{64})$`)
+var lfsPointer = regexp.MustCompile(`(?m)^(.*)\x00oid sha256:([0-9a-f]{64})$`)
 
 // findLargeFiles reads the commit's LFS pointers, so that hosts need neither git-lfs nor its server.
 func (m *Manifest) findLargeFiles(ctx context.Context) error {
@@ -24,27 +26,53 @@ func (m *Manifest) findLargeFiles(ctx context.Context) error {
 	m.large = map[string]string{}
 	var lines strings.Builder
 	for _, module := range m.tree.modules {
-		// It fails when nothing matches.
-		out, _ := module.repo.Git(ctx, "grep", "--text", "-z", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules",
-			"-G", "-e", "^oid sha256:", module.commit)
-		for line := range strings.SplitSeq(out, "\n") {
-			at := lfsPointer.FindStringSubmatchIndex(line)
-			if at == nil {
-				continue
-			}
-			name, oid := strings.TrimPrefix(line[:at[0]], module.commit+":"), line[at[2]:at[3]]
-			object := filepath.Join(module.repo.GitDir, "lfs", "objects", oid[:2], oid[2:4], oid)
-			if _, err := os.Stat(object); err == nil {
-				m.large[oid] = object
-				fmt.Fprintf(&lines, "%s %s\n", oid, path.Join(module.path, name))
-			} else if filter, _ := module.repo.Git(ctx, "check-attr", "filter", "--", name); strings.HasSuffix(filter, ": lfs") {
+		pointers, err := module.lfsPointers(ctx)
+		if err != nil {
+			return err
+		}
+		storage, _ := module.repo.Git(ctx, "config", "--default=lfs", "--get", "lfs.storage")
+		if !filepath.IsAbs(storage) {
+			storage = filepath.Join(module.repo.GitDir, storage)
+		}
+		for _, name := range slices.Sorted(maps.Keys(pointers)) {
+			oid := pointers[name]
+			m.large[oid] = filepath.Join(storage, "objects", oid[:2], oid[2:4], oid)
+			if _, err := os.Stat(m.large[oid]); err != nil {
 				return fmt.Errorf("the LFS content of %s at %.10s is not in this clone\nhint: git -C %s lfs fetch origin %s",
 					name, module.commit, module.repo.Root, module.commit)
 			}
+			fmt.Fprintf(&lines, "%s %s\n", oid, path.Join(module.path, name))
 		}
 	}
 	m.LFS = lines.String()
-	return ctx.Err()
+	return nil
+}
+
+// lfsPointers maps the files that are in LFS, by the commit's own attributes, to their objects' ids.
+func (m module) lfsPointers(ctx context.Context) (map[string]string, error) {
+	scratch, err := os.MkdirTemp("", "shardgate-index-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	// Attributes come from the index where the working tree has none.
+	env := []string{"GIT_INDEX_FILE=" + filepath.Join(scratch, "index"), "GIT_DIR=" + m.repo.GitDir, "GIT_WORK_TREE=" + scratch}
+	if err := m.repo.run(ctx, call{args: []string{"read-tree", "--no-sparse-checkout", m.commit}, env: env}); err != nil {
+		return nil, err
+	}
+	out, err := m.repo.output(ctx, call{env: env, args: []string{
+		"grep", "--cached", "--text", "-z", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules",
+		"-G", "-e", "^oid sha256:", "--", ":(attr:filter=lfs)",
+	}})
+	// Status 1 says that nothing matches.
+	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) {
+		return nil, err
+	}
+	pointers := map[string]string{}
+	for _, match := range lfsPointer.FindAllStringSubmatch(out, -1) {
+		pointers[match[1]] = match[2]
+	}
+	return pointers, nil
 }
 
 func (t *Tree) enablesLFS(name string) bool {

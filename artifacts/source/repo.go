@@ -27,6 +27,8 @@ type Repo struct {
 
 	// env is set for a repository without a working tree.
 	env []string
+	// nested is true of a submodule, which the variables that a hook sets do not mean.
+	nested bool
 
 	trees     sync.Map
 	manifests sync.Map
@@ -34,15 +36,26 @@ type Repo struct {
 
 // Open finds the repository that holds dir.
 func Open(ctx context.Context, dir string) (*Repo, error) {
-	out, err := (&Repo{Root: dir}).Git(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
-	if errors.Is(err, exec.ErrNotFound) {
+	return open(ctx, &Repo{Root: dir})
+}
+
+func open(ctx context.Context, at *Repo) (*Repo, error) {
+	dir := at.Root
+	out, err := at.Git(ctx, "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-common-dir")
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
 		return nil, fmt.Errorf("%w\nhint: install git 2.31 or later", err)
-	}
-	if err != nil {
+	case strings.HasPrefix(out, "--"):
+		// It repeats an option that it does not know.
+		return nil, errors.New("this machine's git is too old\nhint: install git 2.31 or later")
+	case err != nil && strings.Contains(err.Error(), "safe.directory"):
+		// Git's own words end with the remedy.
+		return nil, fmt.Errorf("open the repository at %s: %w", dir, err)
+	case err != nil:
 		return nil, fmt.Errorf("open the repository at %s: %w\nhint: run shardgate inside a git working tree", dir, err)
 	}
 	root, gitDir, _ := strings.Cut(out, "\n")
-	return &Repo{Root: root, GitDir: gitDir}, nil
+	return &Repo{Root: root, GitDir: gitDir, nested: at.nested}, nil
 }
 
 var unfitForAName = regexp.MustCompile(`[^\w-]+`)
@@ -91,7 +104,7 @@ func (r *Repo) run(ctx context.Context, c call) error {
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.Root, c.stdin, c.stdout, &stderr
 	// Without optional locks, even `git status` leaves the index alone. Replace refs would make
 	// the controller see another history than the hosts.
-	cmd.Env = slices.Concat(os.Environ(), []string{"GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1"}, r.env, c.env)
+	cmd.Env = slices.Concat(r.inherited(), []string{"GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1"}, r.env, c.env)
 	err := cmd.Run()
 	switch {
 	case err == nil:
@@ -102,6 +115,15 @@ func (r *Repo) run(ctx context.Context, c call) error {
 		return fmt.Errorf("git %s: %s", c.args[0], strings.TrimSpace(stderr.String()))
 	}
 	return fmt.Errorf("git %s: %w", c.args[0], err)
+}
+
+var repositoryVariable = regexp.MustCompile(`^GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|SHALLOW_FILE)=`)
+
+func (r *Repo) inherited() []string {
+	if r.nested {
+		return slices.DeleteFunc(os.Environ(), repositoryVariable.MatchString)
+	}
+	return os.Environ()
 }
 
 func splitNUL(out string) []string {

@@ -50,6 +50,7 @@ func (r *Repo) Manifest(ctx context.Context, commit string) (*Manifest, error) {
 			return nil, tree.incomplete
 		}
 		m := &Manifest{tree: tree}
+		var partial string
 		if m.tags, err = r.tagsOf(ctx, commit); err != nil {
 			return nil, err
 		}
@@ -65,11 +66,14 @@ func (r *Repo) Manifest(ctx context.Context, commit string) (*Manifest, error) {
 				return nil, err
 			}
 			m.Shallow += string(shallow)
+			if module.repo.partial() {
+				partial = "partial"
+			}
 		}
 		if err := m.findLargeFiles(ctx); err != nil {
 			return nil, err
 		}
-		m.history = fmt.Sprintf("%.4x", sha256.Sum256([]byte(m.Shallow)))
+		m.history = fmt.Sprintf("%.4x", sha256.Sum256([]byte(m.Shallow+partial)))
 		m.Name = fmt.Sprintf("%s-%s-%.4x", commit, m.history, sha256.Sum256([]byte(m.Modules+m.Tags+m.LFS)))
 		return m, nil
 	})
@@ -87,24 +91,53 @@ func (m *Manifest) Packs(had []string) []Pack {
 			if err != nil {
 				return err
 			}
+			excluded := revs
 			revs += module.commit + "\n"
 			if i == 0 {
 				for _, tag := range m.tags {
 					revs += tag.object + "\n"
 				}
 			}
-			args := []string{"pack-objects", "--revs", "--thin", "--delta-base-offset", "--stdout", "--quiet"}
+			args := []string{"pack-objects", "--delta-base-offset", "--stdout", "--quiet"}
+			if !module.repo.partial() {
+				args = append(args, "--revs", "--thin")
+			} else if revs, err = module.objectsWithoutOldFiles(ctx, revs, excluded); err != nil {
+				return err
+			}
 			return module.repo.run(ctx, call{args: args, stdin: strings.NewReader(revs), stdout: to})
 		})
 	}
 	return packs
 }
 
+// partial reports whether the clone fetches objects only when it needs them.
+func (r *Repo) partial() bool {
+	packs, _ := fs.Glob(os.DirFS(r.GitDir), "objects/pack/*.promisor")
+	return len(packs) > 0
+}
+
+// objectsWithoutOldFiles lists the history's commits and tags, and the files of its last commit. A walk
+// over all would have a partial clone fetch every old file, each by itself; from a list, git fetches
+// what is missing at once.
+func (m module) objectsWithoutOldFiles(ctx context.Context, revs, excluded string) (string, error) {
+	list := func(revs, option string) (string, error) {
+		args := []string{"rev-list", "--objects", "--no-object-names", "--missing=print", "--stdin", option}
+		return m.repo.output(ctx, call{args: args, stdin: strings.NewReader(revs)})
+	}
+	history, err := list(revs, "--filter=tree:0")
+	if err != nil {
+		return "", err
+	}
+	files, err := list(strings.ReplaceAll(excluded+m.commit+"\n", "\n", "^{tree}\n"), "--no-filter")
+	// A question mark stands before what is missing.
+	return strings.Join(append(strings.Fields(strings.ReplaceAll(history+"\n"+files, "?", "")), ""), "\n"), err
+}
+
 // excluded lists, as "^HASH" lines, the commits of a module that both we and the host have.
 func (m *Manifest) excluded(ctx context.Context, module module, had []string) (string, error) {
 	var revs strings.Builder
 	for _, name := range had {
-		// With another shallow boundary, the host's commit has other ancestors than ours.
+		// With another shallow boundary, or from a partial clone, the host's commit has another past than ours.
 		parts := strings.Split(name, "-")
 		if len(parts) != 3 || parts[1] != m.history {
 			continue

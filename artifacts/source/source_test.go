@@ -111,3 +111,29 @@ func TestAPackHoldsOnlyWhatTheHostLacks(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeFilesAreToldByTheCommitsOwnAttributes(t *testing.T) {
+	s := newSandbox(t)
+	oid := strings.Repeat("a", 64)
+	pointer := "version https://git-lfs.github.com/spec/v1\noid sha256:" + oid + "\nsize 2"
+	old := s.user.Commit("in/.gitattributes", "*.bin filter=lfs", "in/a b.bin", pointer, "example.txt", pointer)
+	s.user.Commit("in/.gitattributes", "", "in/a b.bin", "x")
+	if _, err := s.Manifest(t.Context(), old); err == nil || !strings.Contains(err.Error(), "in/a b.bin") {
+		t.Errorf("without its content: %v", err)
+	}
+	s.user.Git("config", "lfs.storage", "elsewhere")
+	s.user.Write(".git/elsewhere/objects/aa/aa/"+oid, "x")
+	testenv.Equal(t, value(s.Manifest(t.Context(), old)).LFS, oid+" in/a b.bin\n")
+}
+
+func TestSubmodulesAreReadFromInsideAHook(t *testing.T) {
+	s, library := newSandbox(t), testenv.NewRepo(t)
+	library.Commit("version", "1")
+	s.user.Git("submodule", "add", "-q", library.Root, "lib")
+	s.commit()
+	s.user.Write("lib/version", "2")
+	t.Setenv("GIT_DIR", s.GitDir)
+	t.Setenv("GIT_INDEX_FILE", ".git/index")
+	tree := value(s.Tree(t.Context(), value(s.Snapshot(t.Context()))))
+	testenv.Equal(t, string(value(tree.Read("lib/version"))), "2\n")
+}

@@ -88,7 +88,7 @@ func (t *Tree) add(ctx context.Context, m module) error {
 // submodule opens the submodule at a path, if it is checked out.
 func (r *Repo) submodule(ctx context.Context, name string) (*Repo, bool) {
 	dir := filepath.Join(r.Root, name)
-	sub, err := Open(ctx, dir)
+	sub, err := open(ctx, &Repo{Root: dir, nested: true})
 	return sub, err == nil && sub.Root == dir
 }
 
@@ -98,7 +98,7 @@ func (r *Repo) formerSubmodule(ctx context.Context, commit, folder string) (*Rep
 	for _, entry := range splitNUL(out) {
 		if key, ok := strings.CutSuffix(entry, ".path\n"+folder); ok {
 			dir, err := r.Git(ctx, "rev-parse", "--path-format=absolute", "--git-path", "modules/"+strings.TrimPrefix(key, "submodule."))
-			sub := &Repo{Root: dir, GitDir: dir, env: []string{"GIT_DIR=" + dir, "GIT_WORK_TREE=" + dir}}
+			sub := &Repo{Root: dir, GitDir: dir, nested: true, env: []string{"GIT_DIR=" + dir, "GIT_WORK_TREE=" + dir}}
 			if err == nil {
 				_, err = sub.Git(ctx, "rev-parse", "--git-dir")
 			}

@@ -9,12 +9,7 @@ checkout() {
   [[ -s $manifest/modules ]] || { echo "$manifest is damaged" >&2 && return 1; }
   while read -r commit path; do
     dir=$top/$path && dir=${dir%/.}
-    if [[ ! -f $dir/.git/objects/info/alternates ]]; then
-      discard "$dir/.git"
-      our_git init -q --template="$project/template" ${SG_OBJECT_FORMAT:+"--object-format=$SG_OBJECT_FORMAT"} "$dir" &&
-        echo "$project/objects.git/objects" >"$dir/.git/objects/info/alternates" || return
-    fi
-    rm -f "$dir/.git/"{index.lock,shallow,ours,ours.lock,clean,clean.lock,packed-refs}
+    renew_repository "$dir" || return
     [[ ! -s $manifest/shallow ]] || cp "$manifest/shallow" "$dir/.git/shallow"
     [[ $path != . || ! -s $manifest/tags ]] || cp "$manifest/tags" "$dir/.git/packed-refs"
     our_git -C "$dir" checkout -q --force --detach "$commit" &&
@@ -27,6 +22,18 @@ checkout() {
   while read -r oid path; do
     cat "$project/lfs/$oid" >"$top/$path" || return
   done <"$manifest/lfs"
+}
+
+# renew_repository DIR: the hooks, settings and refs that an install or a test made go. The index stays,
+# so that only the files that differ are written.
+renew_repository() {
+  local entry old=()
+  for entry in "$1"/.git/*; do [[ $entry == */index ]] || old+=("$entry"); done
+  [[ -d $1/.git ]] || old=("$1/.git")
+  ((${#old[@]} == 0)) || discard "${old[@]}" || return
+  # Older versions of git refuse the options that say the same.
+  GIT_DEFAULT_HASH=${SG_OBJECT_FORMAT:-sha1} GIT_DEFAULT_REF_FORMAT=files our_git init -q --template="$project/template" "$1" &&
+    echo "$project/objects.git/objects" >"$1/.git/objects/info/alternates"
 }
 
 # exclude_from_changes DIR PATTERNS...: caches and dependencies are not what a test left behind.

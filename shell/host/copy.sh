@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # Makes `copy` what `tree` was set up to be. It follows by git alone, unless setup made files.
 
+since=''
+
 is_built() { [[ -n $SG_INSTALL$SG_SETUP && -s $tree/built ]]; }
 
 # fill_copy: whatever the folder holds.
@@ -30,11 +32,12 @@ fill_copy() {
 
 # copy_built: makes all anew but the dependencies that are still right, since linking those takes seconds.
 copy_built() {
-  local path excludes=() kept=()
+  local path excludes=() kept=() since=''
   while IFS= read -r -d '' path; do
     excludes+=("--exclude=./${path%/}")
     ! still_linked "./${path%/}" || kept+=("${path%/}")
   done <"$tree/deps.paths"
+  ((${#kept[@]} == 0)) || { since=$copy.since && mv "$copy.linked" "$since"; } || return
   : >"$copy.linked" && : >"$copy.deps" && discard "$copy.old" || return
   [[ ! -e $copy ]] || mv "$copy" "$copy.old" || return
   mkdir "$copy" && (set -o pipefail && tar -cf - --format=pax -C "$tree/main" ${excludes[@]+"${excludes[@]}"} . | tar -xpf - -C "$copy") || return
@@ -42,13 +45,13 @@ copy_built() {
   discard "$copy.old" && link_deps && echo "$installed." >"$copy.linked"
 }
 
-# still_linked PATH: whether link_deps can mend that folder of the copy. After another setup it cannot
-# tell what has changed, so nothing may have. An unpacked archive shows only in its folder's ctime.
+# still_linked PATH: whether link_deps can mend that folder of the copy. It sees only what has changed
+# in the copy, so another setup must have left main alone. An unpacked archive shows only in its folder's ctime.
 still_linked() {
   first_line "$copy.linked"
   [[ $REPLY == "$installed." ]] && is_folder "$copy/$1" || return
   [[ $copy.linked -nt $tree/built ]] || { [[ ! -s ${tree%/*}/written ]] &&
-    [[ -z $(find "$tree/main/$1" -type d -cnewer "$copy.linked" 2>&1)$(find "$copy/$1" -newer "$copy.linked" 2>&1) ]]; }
+    [[ -z $(find "$tree/main/$1" -type d -cnewer "$copy.linked" 2>&1) ]]; }
 }
 
 # clean_copy: for one whose tracked files are in order, undoes what tests did to those that git ignores.
@@ -60,11 +63,11 @@ clean_copy() {
 # setup_mark: names a file than which nothing of the install or the setup is newer.
 setup_mark() { if is_built; then REPLY=$tree/built; else REPLY=$tree/deps; fi; }
 
-# list_changed TOP PATHS...: files that were written since, and folders whose entries changed, each
-# before what it holds and ended by a NUL.
+# list_changed TOP PATHS...: files that were written, and folders whose entries changed, after that mark
+# or the file `since`. Each comes before what it holds, and is ended by a NUL.
 list_changed() (
   setup_mark
-  cd "$1" && exec find "${@:2}" \( -name __pycache__ -o -name .git \) -prune -o -newer "$REPLY" -print0 2>/dev/null
+  cd "$1" && exec find "${@:2}" \( -name __pycache__ -o -name .git \) -prune -o -newer "${since:-$REPLY}" -print0 2>/dev/null
 )
 
 # mend CP_FLAGS PATHS...: makes them in the copy what they are in main, at the cost of what has changed.
