@@ -9,8 +9,7 @@ import (
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
-		return context.Cause(ctx)
 	case <-time.After(d):
-		return nil
 	}
+	return context.Cause(ctx)
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -98,22 +99,15 @@ func (s *session) checkTools(ctx context.Context) artifacts.Check {
 	return artifacts.Check{Name: "tools", OK: true, Detail: strings.Join(call[1:], ", ")}
 }
 
-var toolchains = map[string]string{"go": "go", "pytest": "pytest", "bun": "bun", "vitest": "node", "jest": "node", "node": "node"}
-
 // tools names the programs that a host must have before anything is installed for the suite.
 func (s Suite) tools() []string {
+	traits, commands := s.Adapter.Traits(), []string{s.Deps.Install}
 	var tools []string
-	if s.Runner == "go" {
-		tools = []string{"awk", "fold", "tr"}
-	} else if toolchains[s.Runner] == "node" && s.Env["PATH"] == "" {
-		// An install brings the runner, but not what runs it.
-		tools = []string{"node"}
-	}
-	commands := []string{s.Deps.Install, s.Command}
-	if s.Deps.Install != "" || s.Setup != "" || s.Env["PATH"] != "" {
-		commands = commands[:1]
-	} else if s.Command == "" {
-		commands[1] = toolchains[s.Runner]
+	if s.Env["PATH"] == "" {
+		tools = traits.Tools
+		if s.Deps.Install+s.Setup == "" {
+			commands = append(commands, cmp.Or(s.Command, traits.Program))
+		}
 	}
 	for _, command := range commands {
 		if words := strings.Fields(command); len(words) > 0 && !strings.ContainsAny(words[0], "/=${}()'\"") {

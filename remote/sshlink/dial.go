@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"shardgate/artifacts"
+	"shardgate/remote"
 )
 
 const (
@@ -85,7 +86,7 @@ func (n *Network) dial(known *server, to *hop) (*link, error) {
 			known.needsSystem = true
 		case errors.Is(err, errDropped) && try < startupTries:
 			pause := 40 * time.Millisecond << try
-			if err := sleep(n.ctx, pause/2+rand.N(pause)); err != nil {
+			if err := remote.Sleep(n.ctx, pause/2+rand.N(pause)); err != nil {
 				return nil, err
 			}
 		default:

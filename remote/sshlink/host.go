@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"shardgate/artifacts"
+	"shardgate/remote"
 )
 
 // sshd allows 10 sessions, but frees them late: with more than five in use, it refuses some.
@@ -175,7 +176,7 @@ func (h *host) open(ctx context.Context) (*channel, error) {
 			return nil, newFault(artifacts.FaultBusy, "raise MaxSessions in the host's sshd_config to 5 or more, or close other sessions on its ControlMaster",
 				"%s refuses another session", h.link.hop)
 		}
-		if err := sleep(ctx, time.Duration(refusals*refusals)*5*time.Millisecond); err != nil {
+		if err := remote.Sleep(ctx, time.Duration(refusals*refusals)*5*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}

@@ -123,7 +123,7 @@ func (n *Network) revive(known *server, to *hop) (*link, error) {
 	if known.link != nil && known.link.ctx.Err() == nil {
 		return known.link, nil
 	}
-	if err := sleep(n.ctx, time.Until(known.failedAt.Add(redialPause))); err != nil {
+	if err := remote.Sleep(n.ctx, time.Until(known.failedAt.Add(redialPause))); err != nil {
 		return nil, err
 	}
 	var err error

@@ -3,7 +3,6 @@ package sshlink
 import (
 	"context"
 	"sync"
-	"time"
 )
 
 // await returns what work does, or the cause of ctx's end if that comes first. The SSH library's calls
@@ -25,14 +24,6 @@ func await[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	case <-ctx.Done():
 		return none, context.Cause(ctx)
 	}
-}
-
-func sleep(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-	case <-ctx.Done():
-	}
-	return context.Cause(ctx)
 }
 
 // within returns a context that ends with either of two, and for the same cause: the connection's

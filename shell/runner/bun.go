@@ -17,7 +17,7 @@ import (
 type bun struct{ javaScript }
 
 func newBun(suite shell.Suite) (Runner, error) {
-	return bun{javaScript{base{suite, jsUsual["bun"]}, Traits{StartSeconds: 0.05, Yields: true}, bunSelection}}, nil
+	return bun{javaScript{base{suite, jsUsual["bun"]}, Traits{StartSeconds: 0.05, Yields: true, Program: "bun"}, bunSelection}}, nil
 }
 
 // bunHiding are options that hide files or results, and that no later option takes back.

@@ -25,7 +25,10 @@ func newGo(suite shell.Suite) (Runner, error) {
 func (g golang) Traits() Traits {
 	// What else a command does, as in "go generate && go test", was not written to run twice at once.
 	onlyTests := !strings.ContainsAny(g.Command(), ";&|>\n")
-	return Traits{StartSeconds: 0.15, Yields: true, Splits: true, ListsOnHost: true, SharesTree: onlyTests}
+	return Traits{
+		StartSeconds: 0.15, Yields: true, Splits: true, ListsOnHost: true, SharesTree: onlyTests,
+		Program: "go", Tools: []string{"awk", "fold", "tr"},
+	}
 }
 
 // Listed includes packages with no tests, since `go test` fails if they do not build.

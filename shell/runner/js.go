@@ -50,6 +50,10 @@ func (j javaScript) Command() string {
 
 func (j javaScript) Traits() Traits {
 	j.traits.ListsOnHost = j.listsOnHost()
+	if j.traits.Program == "" {
+		// An install brings the runner, but not what runs it.
+		j.traits.Tools = []string{"node"}
+	}
 	return j.traits
 }
 

@@ -14,7 +14,7 @@ func newPytest(suite shell.Suite) (Runner, error) {
 }
 
 func (p pytest) Traits() Traits {
-	return Traits{StartSeconds: 0.3, Yields: true, Splits: true, ListsOnHost: p.listsOnHost()}
+	return Traits{StartSeconds: 0.3, Yields: true, Splits: true, ListsOnHost: p.listsOnHost(), Program: "pytest"}
 }
 
 func (p pytest) Listed(out Output, tracked []string) ([]string, error) {

@@ -85,7 +85,7 @@ type Runner interface {
 	Traits() Traits
 }
 
-// Traits are what the scheduler needs to know of a runner.
+// Traits are what the pool needs to know of a runner.
 type Traits struct {
 	// StartSeconds is about what one more process costs.
 	StartSeconds float64
@@ -103,6 +103,9 @@ type Traits struct {
 	// Relates says that its script also has the mode "related", in which SHARDGATE_FILES holds changed
 	// files. Listed then returns the test files that they reach, or an error if it cannot place one.
 	Relates bool
+	// Program is what the usual command needs on the PATH, and Tools are what no install brings.
+	Program string
+	Tools   []string
 }
 
 // Tree is a commit's files, for telling which runner a project uses.
