@@ -111,6 +111,15 @@ func (r *Repo) formerSubmodule(ctx context.Context, commit, folder string) (*Rep
 // Files lists the paths, sorted. The caller must not change the list.
 func (t *Tree) Files() []string { return t.files }
 
+// Submodules lists the folders of all submodules, checked out or not.
+func (t *Tree) Submodules() []string {
+	folders := slices.Clone(t.absent)
+	for _, m := range t.modules[1:] {
+		folders = append(folders, m.path)
+	}
+	return folders
+}
+
 // AbsentSubmodules lists those that are not checked out here, and whose files are therefore left out.
 func (t *Tree) AbsentSubmodules() []string { return t.absent }
 

@@ -277,6 +277,8 @@ type tree map[string]string
 
 func (t tree) Files() []string { return slices.Sorted(maps.Keys(t)) }
 
+func (tree) Submodules() []string { return nil }
+
 func (t tree) Read(name string) ([]byte, error) {
 	if content, ok := t[name]; ok {
 		return []byte(content), nil

@@ -202,7 +202,7 @@ func (s suite) fill(found shell.Suite, several bool) suite {
 		s.Deps, s.Setup = found.Deps, found.Setup
 	}
 	if !s.from.has("include") {
-		s.Include = found.Include
+		s.Include, s.Exclude = found.Include, slices.Concat(s.Exclude, found.Exclude)
 	}
 	return s
 }

@@ -17,27 +17,41 @@ import (
 // Detect returns a suite for each runner that the project in dir uses, the likeliest first.
 func Detect(tree Tree, dir string) []shell.Suite {
 	dir = path.Clean(dir)
-	project := newFolder(tree, dir)
+	// A submodule's tests are those of another project, unless there are no others.
+	submodules := slices.DeleteFunc(tree.Submodules(), func(folder string) bool { return dir != "." && !strings.HasPrefix(folder, dir+"/") })
+	found := newFolder(tree, dir, submodules).detect()
+	if len(found) == 0 && len(submodules) > 0 {
+		return newFolder(tree, dir, nil).detect()
+	}
+	return found
+}
+
+func (f folder) detect() []shell.Suite {
+	dir := f.dir
 	var declared, inferred []shell.Suite
-	if project.hasAny(goTestFile) && project.hasAny(goManifest) || project.has("go.mod") {
-		if suite := (shell.Suite{Runner: "go", Dir: dir}); project.has("go.mod") || project.has("go.work") {
+	if f.hasAny(goTestFile) && f.hasAny(goManifest) || f.has("go.mod") {
+		if suite := (shell.Suite{Runner: "go", Dir: dir}); f.has("go.mod") || f.has("go.work") {
 			declared = append(declared, suite)
 		} else {
 			inferred = append(inferred, suite)
 		}
 	}
-	if suite := (shell.Suite{Runner: "pytest", Dir: dir, Deps: project.pythonDeps()}); project.namesPytest() {
+	if suite := (shell.Suite{Runner: "pytest", Dir: dir, Deps: f.pythonDeps()}); f.namesPytest() {
 		declared = append(declared, suite)
-	} else if project.hasAny(pythonTestFile) {
+	} else if f.hasAny(pythonTestFile) {
 		inferred = append(inferred, suite)
 	}
-	found := slices.Concat(declared, detectJS(tree, dir), inferred)
+	found := slices.Concat(declared, detectJS(f.tree, dir), inferred)
 	// Beside another runner, such files mostly test a built program, and need a setup that we cannot guess.
-	if len(found) == 0 && project.hasAny(batsFile) {
-		return []shell.Suite{{
+	if len(found) == 0 && f.hasAny(batsFile) {
+		suite := shell.Suite{
 			Runner: "command", Dir: dir, Command: "bats --formatter junit {files} > {report}",
 			Include: []string{path.Join(source.EscapeMeta(dir), "**/*.bats")},
-		}}
+		}
+		for _, submodule := range f.without {
+			suite.Exclude = append(suite.Exclude, source.EscapeMeta(submodule)+"/**")
+		}
+		return []shell.Suite{suite}
 	}
 	return found
 }
@@ -57,11 +71,16 @@ type folder struct {
 	tree  Tree
 	dir   string
 	files []string
+	// without are the folders that were left out, relative to the repository.
+	without []string
 }
 
-func newFolder(tree Tree, dir string) folder {
-	f := folder{tree: tree, dir: dir}
+func newFolder(tree Tree, dir string, without []string) folder {
+	f := folder{tree: tree, dir: dir, without: without}
 	for _, file := range tree.Files() {
+		if slices.ContainsFunc(without, func(folder string) bool { return strings.HasPrefix(file, folder+"/") }) {
+			continue
+		}
 		if relative, inside := strings.CutPrefix(file, dir+"/"); (inside || dir == ".") && !othersFiles.MatchString(relative) {
 			f.files = append(f.files, relative)
 		}

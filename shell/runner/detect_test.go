@@ -26,3 +26,21 @@ func TestDetect(t *testing.T) {
 		}
 	}
 }
+
+func TestDetectLeavesSubmodulesAlone(t *testing.T) {
+	for _, c := range []struct{ own, dir, want string }{
+		{"test_a.py", ".", "pytest"},
+		{"test/a.bats", ".", "command test/lib/**"},
+		{"README", ".", "go"},
+		{"test_a.py", "test/lib", "go"},
+	} {
+		tree := mapTree{c.own: "", "test/lib/.git": "", "test/lib/go.mod": "", "test/lib/a_test.go": "", "test/lib/a.bats": ""}
+		var found []string
+		for _, suite := range Detect(tree, c.dir) {
+			found = append(append(found, suite.Runner), suite.Exclude...)
+		}
+		if got := strings.Join(found, " "); got != c.want {
+			t.Errorf("with %s, in %s: got %q, want %q", c.own, c.dir, got, c.want)
+		}
+	}
+}

@@ -24,6 +24,16 @@ type mapTree map[string]string
 
 func (m mapTree) Files() []string { return slices.Sorted(maps.Keys(m)) }
 
+// Submodules are the folders that hold a file ".git".
+func (m mapTree) Submodules() (folders []string) {
+	for _, file := range m.Files() {
+		if folder, found := strings.CutSuffix(file, "/.git"); found {
+			folders = append(folders, folder)
+		}
+	}
+	return folders
+}
+
 func (m mapTree) Read(path string) ([]byte, error) {
 	if content, found := m[path]; found {
 		return []byte(content), nil

@@ -66,6 +66,8 @@ type Decoded struct {
 	// seen to start, that file has the fault instead. Files that passed but may have caused it are
 	// left out of Results.
 	Stray *artifacts.Trouble
+	// Lacks, if set, says that the host is without something that the files need, so that nothing was measured.
+	Lacks *artifacts.Fault
 	// Log is the log as people should read it, if that is not Output.Log.
 	Log []byte
 }
@@ -111,5 +113,6 @@ type Traits struct {
 // Tree is a commit's files, for telling which runner a project uses.
 type Tree interface {
 	Files() []string
+	Submodules() []string
 	Read(path string) ([]byte, error)
 }
