@@ -45,19 +45,22 @@ func (w *Worker) list(ctx context.Context, a *artifacts.Attempt, out runner.Outp
 const mostInMemory, mostDecoding = 24 << 20, 6 << 20
 
 // measure fills in an attempt's results and ending, and returns the log as the adapter would show it.
-func (w *Worker) measure(a *artifacts.Attempt, end ending, out runner.Output) []byte {
+func (w *Worker) measure(a *artifacts.Attempt, end ending, out runner.Output) ([]byte, error) {
 	suite := w.shared.Suites[a.Suite]
 	if end.how == "oversize" {
 		a.Ending = artifacts.EndOversize
 		a.Stray = &artifacts.Trouble{Reason: artifacts.ReasonNoResult,
 			Message: fmt.Sprintf("the reports are larger than the limit of %s", humanize.IBytes(runner.MaxReports))}
-		return nil
+		return nil, nil
 	}
 	// This wait is short and cannot fail. A stopped job's results are still wanted.
 	weight := min(end.size, mostDecoding)
 	_ = w.shared.decoding.Acquire(context.Background(), weight)
 	decoded := suite.Adapter.Decode(a.Files, out)
 	w.shared.decoding.Release(weight)
+	if lack := decoded.Lacks; lack != nil {
+		return decoded.Log, w.fault(lack.Kind, lack.Message, lack.Remedy)
+	}
 	a.Results, a.Stray = decoded.Results, decoded.Stray
 	mask := w.shared.mask.String
 	if a.Stray != nil {
@@ -76,7 +79,7 @@ func (w *Worker) measure(a *artifacts.Attempt, end ending, out runner.Output) []
 		}
 	}
 	a.Ending = endingOf(*a, end, out)
-	return decoded.Log
+	return decoded.Log, nil
 }
 
 func endingOf(a artifacts.Attempt, end ending, out runner.Output) artifacts.Ending {

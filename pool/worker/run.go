@@ -73,9 +73,11 @@ func (w *Worker) run(ctx context.Context, job Job, outcome *Outcome) error {
 	a.Env.Runner = runnerVersion(box.Progress)
 	switch {
 	case a.Purpose != artifacts.PurposeList:
-		if readable := w.measure(a, end, out); readable != nil {
+		readable, err := w.measure(a, end, out)
+		if readable != nil {
 			log = readable
 		}
+		return err
 	case end.how == "no-folder":
 		a.Ending, a.Listed = artifacts.EndComplete, []string{}
 	case out.Stopped:

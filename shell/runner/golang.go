@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"shardgate/artifacts"
 	"shardgate/shell"
 )
 
@@ -53,8 +54,24 @@ func (g golang) Decode(files []string, out Output) Decoded {
 	if out.Exit == 0 && failed {
 		out.Exit = 1
 	}
+	for _, e := range events {
+		if e.Reason != artifacts.ReasonLoadError {
+			continue
+		}
+		if line := goCannotDownload.FindString(e.Message); line != "" {
+			return Decoded{Lacks: &artifacts.Fault{
+				Kind: artifacts.FaultMissingTool, Message: "go cannot download a module: " + line,
+				Remedy: "let the host reach a module proxy, or set GOPROXY or GOMODCACHE in the suite's `env`",
+			}}
+		}
+	}
 	return g.decode(files, events, out)
 }
+
+// goCannotDownload finds a download that failed by the host's network or settings. A module that does not
+// exist, or that go.mod does not name, is the commit's fault.
+var goCannotDownload = regexp.MustCompile(`(?m)^(go: |\S+\.go:\d+:\d+: |\t)((verifying |verifying module: |verifying go\.mod: )?(\S+@v\S+: )?)*` +
+	`(module lookup disabled by GOPROXY=off|(Get|read) "https?://.*|reading https?://\S+: (401|407|408|429|5\d\d) .*)$`)
 
 // goPatterns are the arguments that name packages by their place, and the flags whose values look like them.
 var goPatterns = regexp.MustCompile(`\s+(?:(--?(?:coverpkg|coverprofile|exec|modfile|overlay|run|skip)\s+\S+)|\.\.?(?:/\S*|\B)|[\w./-]+/\.\.\.|\$\(go list[^)]*\))`)

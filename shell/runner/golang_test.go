@@ -2,9 +2,12 @@ package runner
 
 import (
 	"maps"
+	"net/http"
+	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -127,6 +130,35 @@ func TestGoModulesTagsAndFlags(t *testing.T) {
 	wantListed(t, p, "go dir/tagged")
 	if _, err := New(shell.Suite{Runner: "go", Command: "make test"}); err == nil {
 		t.Error("a command without go test was accepted")
+	}
+}
+
+func TestGoTellsAFailedDownloadFromABrokenPackage(t *testing.T) {
+	const sum = " h1:AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA=\n"
+	tree := mapTree{"unnamed/p.go": "package p\nimport _ \"example.com/unnamed\""}
+	// Without pruning, Go needs the module's go.mod before it looks at any package.
+	for folder, version := range map[string]string{"pruned": "1.22", "unpruned": "1.16"} {
+		tree[folder+"/go.mod"] = "module m\ngo " + version + "\nrequire example.com/dep v1.0.0\n"
+		tree[folder+"/go.sum"] = "example.com/dep v1.0.0" + sum + "example.com/dep v1.0.0/go.mod" + sum
+		tree[folder+"/p.go"] = "package p\nimport _ \"example.com/dep\""
+	}
+	p := goProject(t, shell.Suite{}, tree)
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		status, err := strconv.Atoi(strings.Split(r.URL.Path, "/")[1])
+		if err != nil {
+			panic(http.ErrAbortHandler)
+		}
+		w.WriteHeader(status)
+	}))
+	defer proxy.Close()
+	for setting, lacks := range map[string]bool{"off": true, proxy.URL + "/reset": true, proxy.URL + "/503": true, proxy.URL + "/404": false} {
+		p.env = []string{"GOPROXY=" + setting, "GONOPROXY=none", "GOFLAGS=-mod=readonly", "GOMODCACHE=" + t.TempDir()}
+		for _, folder := range []string{"pruned", "unpruned"} {
+			if decoded, out := p.run(folder); (decoded.Lacks != nil) != lacks || (len(decoded.Results) == 0) != lacks {
+				t.Errorf("%s with GOPROXY=%s: %+v\n%s", folder, setting, decoded, out.Log)
+			}
+		}
+		p.expect("unnamed[]!load-error", "unnamed")
 	}
 }
 
