@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -99,6 +100,8 @@ func (s *session) checkTools(ctx context.Context) artifacts.Check {
 	return artifacts.Check{Name: "tools", OK: true, Detail: strings.Join(call[1:], ", ")}
 }
 
+var plainAssignment = regexp.MustCompile(`^\w+=[\w./:,=-]*$`)
+
 // tools names the programs that a host must have before anything is installed for the suite.
 func (s Suite) tools() []string {
 	traits, commands := s.Adapter.Traits(), []string{s.Deps.Install}
@@ -110,7 +113,11 @@ func (s Suite) tools() []string {
 		}
 	}
 	for _, command := range commands {
-		if words := strings.Fields(command); len(words) > 0 && !strings.ContainsAny(words[0], "/=${}()'\"") {
+		words := strings.Fields(command)
+		for len(words) > 0 && plainAssignment.MatchString(words[0]) && !strings.HasPrefix(words[0], "PATH=") {
+			words = words[1:]
+		}
+		if len(words) > 0 && !strings.ContainsAny(words[0], "/=${}()'\"&|;") {
 			tools = append(tools, words[0])
 		}
 	}

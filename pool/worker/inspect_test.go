@@ -16,6 +16,8 @@ func TestAHostIsAskedOnlyForToolsThatNoInstallBrings(t *testing.T) {
 		"uv":             {Runner: "pytest", Command: "uv run pytest"},
 		"node pnpm":      {Runner: "vitest", Command: "vitest run", Deps: shell.Deps{Install: "pnpm install"}},
 		"bun":            {Runner: "bun"},
+		"poetry":         {Runner: "pytest", Deps: shell.Deps{Install: "A=.venv B=1 poetry install"}},
+		"node":           {Runner: "jest", Deps: shell.Deps{Install: "PATH=/opt/bin yarn"}},
 		"":               {Runner: "jest", Env: map[string]string{"PATH": "tools:$PATH"}},
 	} {
 		adapter, err := runner.New(suite)

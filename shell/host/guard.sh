@@ -98,6 +98,7 @@ suite_step() {
     exited:0) return 0 ;;
     stopped:*) return 1 ;;
     timed-out:*) echo "$2 ran past its setup_timeout of $SG_SETUP_TIMEOUT s" ;;
+    exited:127) echo "$2 ended with status 127"$'\n'"hint: install what is missing on this host, or add its folder to the host's \`path\`" ;;
     *) echo "$2 ended with status $status" ;;
   esac >>"$job/log"
   ending=setup

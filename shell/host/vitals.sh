@@ -74,7 +74,11 @@ find_tools() {
   say "missing answer$missing"
 }
 
-# top_users: the programs that use most CPU.
+# top_users: the programs that use most CPU. They explain others' load, so our jobs are left out.
 top_users() {
-  say "top $(ps -Ao pcpu=,user=,comm= 2>/dev/null | sed '/ ps$/d' | sort -rn | head -n 3 | cut -c1-100 | tr -s ' \n' ' ;')"
+  local token group ours=
+  for token in "$root"/slots/* "$root"/installs/*; do
+    { read -r _ _ group <"$token"; } 2>/dev/null && [[ -n $group ]] && ours="$ours/^ *$group /d;"
+  done
+  say "top $(ps -Ao pgid=,pcpu=,user=,comm= 2>/dev/null | sed "$ours"'s/^ *[0-9]* *//; /^0[.,]0 /d; / ps$/d' | sort -rn | head -n 3 | cut -c1-100 | tr -s ' \n' ' ;')"
 }
