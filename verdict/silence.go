@@ -78,7 +78,7 @@ func (h *hearing) ledgerHasPass(env artifacts.Environment) (passes, told bool) {
 // tryAtBase reports whether the file passes at the base, or may. The first try is shared with the
 // files in the same plight; later ones are its own, on any host that fits.
 func (h *hearing) tryAtBase(request artifacts.Request, what string, r *ruling) bool {
-	var trouble artifacts.Trouble
+	var failed *record
 	for try := range maxLosses {
 		if request.Files = []string{h.Path}; try == 0 {
 			request.Files = h.company()
@@ -98,13 +98,13 @@ func (h *hearing) tryAtBase(request artifacts.Request, what string, r *ruling) b
 			r.Evidence = append(r.Evidence, answer.observation(look{status: artifacts.Passed}))
 			return HasPass(seen.FileResult)
 		}
-		if trouble = answer.trouble(); trouble.Reason == artifacts.ReasonSetup && request.Host == "" {
+		if failed = answer; failed.trouble().Reason == artifacts.ReasonSetup && request.Host == "" {
 			h.out.notes = append(h.out.notes, fmt.Sprintf("The base cannot be set up, so files that are %s were not tried there.", what))
 			return false
 		}
 	}
-	r.Reason = trouble.Reason
-	r.Why = fmt.Sprintf("The file is unchanged but %s at the cut, and could not be tried at the base%s", what, because(trouble))
+	r.Reason = failed.trouble().Reason
+	r.Why = fmt.Sprintf("The file is unchanged but %s at the cut, and could not be tried at the base%s", what, because(failed))
 	return true
 }
 

@@ -193,7 +193,7 @@ func (s *suite) review() outcome {
 		rule(unmeasured, answer.trouble(), baseUnlisted)
 	default:
 		out.notes = append(out.notes, fmt.Sprintf("Files that have vanished from suite %q were not looked for: the base could not be listed%s",
-			s.name, because(answer.trouble())))
+			s.name, because(answer)))
 	}
 	return out
 }
@@ -234,7 +234,7 @@ func (s *suite) judgeBreakage(out *outcome) {
 		r.standing, r.Why = open, step+" fails at the cut, and has not been tried at the base."
 		out.wants = append(out.wants, request)
 	default:
-		r.Why = fmt.Sprintf("%s fails at the cut on %s, and the base could not be listed there either%s", step, by.Host, because(answer.trouble()))
+		r.Why = fmt.Sprintf("%s fails at the cut on %s, and the base could not be listed there either%s", step, by.Host, because(answer))
 		r.Evidence = append(r.Evidence, answer.observation(look{status: artifacts.Failed, message: answer.trouble().Message}))
 	}
 	out.rulings = append(out.rulings, r)

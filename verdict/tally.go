@@ -145,11 +145,15 @@ func names(list []string) string {
 	return strings.Join(list, ", ")
 }
 
-// because ends a sentence with a trouble's reason and the first line of its message.
-func because(trouble artifacts.Trouble) string {
+// because ends a sentence with the reason why an attempt lacks a result, and the first line of its message.
+func because(attempt *record) string {
+	trouble := attempt.trouble()
 	first, _, _ := strings.Cut(trouble.Message, "\n")
-	// A setup's message is the installer's log, whose first line says nothing of the cause.
-	if first == "" || trouble.Reason == artifacts.ReasonSetup {
+	switch {
+	case trouble.Reason == artifacts.ReasonSetup:
+		// Its message is the installer's log, whose first line says nothing of the cause.
+		return fmt.Sprintf(" (%s: see `shardgate logs %s`).", trouble.Reason, attempt.ID)
+	case first == "":
 		return fmt.Sprintf(" (%s).", trouble.Reason)
 	}
 	return fmt.Sprintf(" (%s: %s).", trouble.Reason, first)

@@ -144,9 +144,8 @@ func (w *weighing) conclude(q question) {
 		return
 	}
 	if stuck := w.line.stuck(); stuck != nil {
-		trouble := stuck.trouble()
-		w.giveUp(trouble.Reason, fmt.Sprintf("It failed, and could not be rechecked at %s%s",
-			artifacts.ShortHash(stuck.Commit), because(trouble)))
+		w.giveUp(stuck.trouble().Reason, fmt.Sprintf("It failed, and could not be rechecked at %s%s",
+			artifacts.ShortHash(stuck.Commit), because(stuck)))
 		return
 	}
 	w.standing, w.need = open, need+w.blind
