@@ -56,14 +56,14 @@ func (m module) lfsPointers(ctx context.Context) (map[string]string, error) {
 	}
 	defer os.RemoveAll(scratch)
 	// Attributes come from the index where the working tree has none.
-	env := []string{"GIT_INDEX_FILE=" + filepath.Join(scratch, "index"), "GIT_DIR=" + m.repo.GitDir, "GIT_WORK_TREE=" + scratch}
-	if err := m.repo.run(ctx, call{args: []string{"read-tree", "--no-sparse-checkout", m.commit}, env: env}); err != nil {
+	empty := &Repo{Root: scratch, nested: m.repo.nested, env: []string{
+		"GIT_INDEX_FILE=" + filepath.Join(scratch, "index"), "GIT_DIR=" + m.repo.GitDir, "GIT_WORK_TREE=" + scratch,
+	}}
+	if _, err := empty.Git(ctx, "read-tree", "--no-sparse-checkout", m.commit); err != nil {
 		return nil, err
 	}
-	out, err := m.repo.output(ctx, call{env: env, args: []string{
-		"grep", "--cached", "--text", "-z", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules",
-		"-G", "-e", "^oid sha256:", "--", ":(attr:filter=lfs)",
-	}})
+	out, err := empty.Git(ctx, "grep", "--cached", "--text", "-z", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules",
+		"-G", "-e", "^oid sha256:", "--", ":(attr:filter=lfs)")
 	// Status 1 says that nothing matches.
 	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) {
 		return nil, err
