@@ -70,13 +70,34 @@ func reproduce(suite shell.Suite, finding artifacts.Finding) string {
 	for i := range steps {
 		steps[i] = strings.TrimSpace(steps[i])
 	}
-	switch {
-	case len(steps) == prepared:
+	if len(steps) == prepared {
 		return ""
-	case prepared == 0:
-		return strings.Join(steps, " && ")
 	}
-	return "(" + strings.Join(steps, " && ") + ")"
+	command := strings.Join(steps, " && ")
+	exports := slotExports(command, finding.Reason == artifacts.ReasonSetup)
+	switch {
+	case prepared == 0 && exports == "":
+		return command
+	case finding.Reason == artifacts.ReasonSetup && strings.ContainsAny(steps[len(steps)-1], "#\n"):
+		// A comment or a here-document would swallow the parenthesis.
+		command += "\n"
+	}
+	return "(" + exports + command + ")"
+}
+
+// slotExports sets the variables that a slot would, or "rm -rf $SHARDGATE_TREE/var" would mean /var.
+// A setup gets them all, since its scripts may read them.
+func slotExports(command string, all bool) (exports string) {
+	for _, v := range []struct{ name, value string }{
+		{"SHARDGATE_TREE", "$PWD"},
+		{"SHARDGATE_SLOT", "${SHARDGATE_SLOT:-1}"},
+		{"SHARDGATE_SLOT_DIR", "${SHARDGATE_SLOT_DIR:-$(mktemp -d)}"},
+	} {
+		if all || regexp.MustCompile(v.name+`\b`).MatchString(command) {
+			exports += "export " + v.name + `="` + v.value + `" && `
+		}
+	}
+	return exports
 }
 
 var variable = regexp.MustCompile(`\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})`)
@@ -93,9 +114,6 @@ func quoteExpanding(value string) string {
 			quoted.WriteString(shell.Quote(value[:match[0]]))
 		}
 		name := strings.Trim(value[match[0]:match[1]], "${}")
-		if name == "SHARDGATE_SLOT" {
-			name += ":-1"
-		}
 		quoted.WriteString(`"${` + name + `}"`)
 		value = value[match[1]:]
 	}
