@@ -301,7 +301,7 @@ func TestDetection(t *testing.T) {
 		for _, s := range suites {
 			got = append(got, s.Name+"="+s.Runner)
 		}
-		if slices.Sort(got); err != nil || !slices.Equal(got, want) || strings.Contains(text, "runner") != (len(told) == 0) {
+		if slices.Sort(got); err != nil || !slices.Equal(got, want) || strings.Contains(text, "runner") != (len(told.Detected) == 0) {
 			t.Errorf("%q gives %v, %q, %v", text, got, told, err)
 		}
 	}
@@ -339,7 +339,7 @@ func TestAnIncludeThatSelectsNothingIsPointedOut(t *testing.T) {
 		"runner='go'\ninclude=['.', 'tests', 'a_test.go']":     `:3: include "a_test.go" matches no file`,
 	} {
 		_, told, err := load(t, "[suite]\n"+text).Suites(mixed, nil)
-		if err != nil || len(told) != 1 || !strings.Contains(told[0], want) {
+		if err != nil || len(told.Warnings) != 1 || !strings.Contains(told.Warnings[0], want) {
 			t.Errorf("%q gives %q, %v", text, told, err)
 		}
 	}

@@ -14,9 +14,12 @@ import (
 	"shardgate/shell/runner"
 )
 
+// Remarks are sentences for people: what was detected, and what looks like a mistake.
+type Remarks struct{ Detected, Warnings []string }
+
 // Suites returns the named suites, or with no names all, for a commit's tree. What the config leaves
-// out is detected from the tree. That, and what looks like a mistake, is told in sentences for people.
-func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite, told []string, err error) {
+// out is detected from the tree.
+func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite, told Remarks, err error) {
 	var all []suite
 	for _, written := range c.suites {
 		// A suite that is not wanted need not exist at this commit.
@@ -26,20 +29,20 @@ func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite,
 		}
 		found, err := written.resolve(tree)
 		if err != nil {
-			return nil, nil, err
+			return nil, told, err
 		}
 		all = append(all, found...)
 	}
 	if err := c.checkNames(all); err != nil {
-		return nil, nil, err
+		return nil, told, err
 	}
 	chosen, err := choose("suite", all, names, func(s suite) string { return s.Name })
 	for _, s := range chosen {
 		suites = append(suites, s.Suite)
 		if !s.from.has("runner") {
-			told = append(told, "detected "+describe(s.Suite))
+			told.Detected = append(told.Detected, "detected "+describe(s.Suite))
 		}
-		told = append(told, s.idleIncludes(tree.Files())...)
+		told.Warnings = append(told.Warnings, s.idleIncludes(tree.Files())...)
 	}
 	return suites, told, err
 }

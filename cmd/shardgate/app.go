@@ -147,22 +147,25 @@ func (a *app) poolFor(cfg *config.Config, commit string, only selection) (pool.O
 	if err != nil {
 		return options, err
 	}
-	var told []string
+	var told config.Remarks
 	options.Suites, told, err = a.suitesAt(cfg, commit, only.Suite)
-	for _, line := range told {
+	for _, line := range told.Detected {
 		a.say(line)
+	}
+	for _, line := range told.Warnings {
+		a.warn(line)
 	}
 	return options, err
 }
 
-func (a *app) suitesAt(cfg *config.Config, commit string, names []string) (suites []shell.Suite, told []string, err error) {
+func (a *app) suitesAt(cfg *config.Config, commit string, names []string) (suites []shell.Suite, told config.Remarks, err error) {
 	repo, err := a.repo()
 	if err != nil {
-		return nil, nil, err
+		return nil, told, err
 	}
 	tree, err := repo.Tree(a.ctx, commit)
 	if err != nil {
-		return nil, nil, err
+		return nil, told, err
 	}
 	return cfg.Suites(tree, names)
 }

@@ -76,6 +76,15 @@ func (a *app) complain(err error) {
 	fmt.Fprintln(a.stderr, "shardgate:", artifacts.Plain(err.Error()))
 }
 
+// warn is heard even with --quiet, where a nightly run could otherwise test less for months.
+func (a *app) warn(message string) {
+	if live := a.board.Load(); live != nil {
+		resume := live.Pause()
+		defer resume()
+	}
+	fmt.Fprintln(a.stderr, artifacts.Plain(message))
+}
+
 // say tells of progress, above the board if there is one.
 func (a *app) say(message string) {
 	if live := a.board.Load(); live != nil {
