@@ -206,6 +206,31 @@ func TestAnOldCommitKeepsASubmoduleThatHasSinceGone(t *testing.T) {
 	}
 }
 
+func TestNothingOfASubmoduleOutlastsItOnAHost(t *testing.T) {
+	for name, change := range map[string]func(p *project) string{
+		"not checked out": func(p *project) string {
+			p.Git("submodule", "deinit", "-q", "lib")
+			return p.Commit("a.t", `test -d lib && test -z "$(ls -A lib)"`)
+		},
+		"a plain folder": func(p *project) string {
+			p.Git("rm", "-q", "lib")
+			return p.Commit("lib/own", "", "a.t", `test "$(ls -A lib)" = own`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			p := newProject(t, 1)
+			library := testenv.NewRepo(t)
+			library.Commit("version", "1")
+			p.Git("submodule", "add", "-q", library.Root, "lib")
+			s := p.start()
+			s.passes(p.Commit("a.t", "grep 1 lib/version"), "a.t")
+			s.close()
+			commit := change(p)
+			p.start().passes(commit, "a.t")
+		})
+	}
+}
+
 func TestAnInstallThatMakesMoreThanItsPathsRunsForEachCommit(t *testing.T) {
 	p := newProject(t, 1)
 	p.suite().Deps = shell.Deps{Install: "mkdir vendor; touch vendor/x; cp version made", Inputs: []string{"lock"}, Paths: []string{"vendor"}}

@@ -9,7 +9,7 @@ checkout() {
   [[ -s $manifest/modules ]] || { echo "$manifest is damaged" >&2 && return 1; }
   while read -r commit path; do
     dir=$top/$path && dir=${dir%/.}
-    renew_repository "$dir" || return
+    renew_repository "$dir" && drop_former_modules "$top" "$dir" || return
     [[ ! -s $manifest/shallow ]] || cp "$manifest/shallow" "$dir/.git/shallow"
     [[ $path != . || ! -s $manifest/tags ]] || cp "$manifest/tags" "$dir/.git/packed-refs"
     our_git -C "$dir" checkout -q --force --detach "$commit" &&
@@ -34,6 +34,17 @@ renew_repository() {
   # Older versions of git refuse the options that say the same.
   GIT_DEFAULT_HASH=${SG_OBJECT_FORMAT:-sha1} GIT_DEFAULT_REF_FORMAT=files our_git init -q --template="$project/template" "$1" &&
     echo "$project/objects.git/objects" >"$1/.git/objects/info/alternates"
+}
+
+# drop_former_modules TOP DIR: git neither removes nor cleans a submodule's folder, so one that the
+# manifest no longer has would keep the files of another commit.
+drop_former_modules() {
+  local path
+  [[ -f $2/.gitmodules ]] || return 0
+  while IFS= read -r path; do
+    path=$2/${path#*$'\t'}
+    [[ $(<"$manifest/modules")$'\n' == *" ${path#"$1/"}"$'\n'* ]] || discard "$path" || return
+  done < <(our_git -C "$2" -c core.quotePath=false ls-files --stage | grep -a '^160000 ')
 }
 
 # exclude_from_changes DIR PATTERNS...: caches and dependencies are not what a test left behind.
