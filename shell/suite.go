@@ -27,6 +27,9 @@ type Suite struct {
 	// Secrets names variables of the controller's environment.
 	Secrets     []string
 	PrivateHome bool
+	// EmptySubmodules are those that hosts do not get. They are here to be part of the Recipe: what was
+	// listed or measured without them says nothing of the commit with them.
+	EmptySubmodules []string `json:",omitempty"`
 }
 
 // Deps is an install that is skipped while its inputs are unchanged.

@@ -167,7 +167,11 @@ func (a *app) suitesAt(cfg *config.Config, commit string, names []string) (suite
 	if err != nil {
 		return nil, told, err
 	}
-	return cfg.Suites(tree, names)
+	suites, told, err = cfg.Suites(tree, names)
+	for i := range suites {
+		suites[i].EmptySubmodules = tree.AbsentSubmodules()
+	}
+	return suites, told, err
 }
 
 // takeSecrets comes before any of the project's code runs. On this machine that code inherits the

@@ -137,7 +137,7 @@ func SuitesOf(run *ledger.Run, configured []shell.Suite) ([]shell.Suite, error) 
 	})
 	for name := range run.Recipes {
 		if !slices.ContainsFunc(suites, func(suite shell.Suite) bool { return suite.Name == name }) {
-			return nil, fmt.Errorf("suite %q is not configured as it was in run %s, so new results could not stand beside that run's\nhint: restore its settings, or start a new run with `shardgate run`", name, run.ID)
+			return nil, fmt.Errorf("suite %q is not configured as it was in run %s, so new results could not stand beside that run's\nhint: restore its settings and the submodules that were checked out, or start a new run with `shardgate run`", name, run.ID)
 		}
 	}
 	return suites, nil
