@@ -138,3 +138,17 @@ func TestProgressSaysThatALongStartIsAnInstall(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestProgressNamesWhatOutlastsTheFiles(t *testing.T) {
+	now := time.Now()
+	for want, host := range map[string]artifacts.HostState{
+		"setting up web at abc": {State: artifacts.HostPreparing, Detail: "web at abc"},
+		"listing web at abc":    {Running: []artifacts.SlotState{{Purpose: artifacts.PurposeList, Suite: "web", Commit: "abc"}}},
+		"about 1s left":         {State: artifacts.HostReady},
+	} {
+		snapshot := artifacts.Snapshot{FilesDone: 7, FilesTotal: 7, SecondsLeft: 1, Hosts: []artifacts.HostState{host}}
+		if got := progress(State{Started: now.Add(-time.Minute), Snapshot: snapshot}, now); got != "7/7 files, 1m00s in, "+want {
+			t.Errorf("got %q, want it to end in %q", got, want)
+		}
+	}
+}

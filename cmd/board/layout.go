@@ -86,13 +86,33 @@ func progress(state State, now time.Time) string {
 		text = "shipping and setting up"
 	}
 	text += ", " + Span(now.Sub(state.Started).Truncate(time.Second).Seconds()) + " in"
-	if snapshot.SecondsLeft >= 1 {
+	if awaited := awaitedAfterSweep(snapshot); awaited != "" {
+		text += ", " + artifacts.PlainLine(awaited)
+	} else if snapshot.SecondsLeft >= 1 {
 		text += ", about " + Span(math.Round(snapshot.SecondsLeft)) + " left"
 	}
 	if snapshot.Rechecks > 0 {
 		text += ", " + english.Plural(snapshot.Rechecks, "recheck", "")
 	}
 	return text
+}
+
+// awaitedAfterSweep names an install or a listing that outlasts the files. The estimate knows nothing of those.
+func awaitedAfterSweep(snapshot artifacts.Snapshot) string {
+	if snapshot.FilesTotal == 0 || snapshot.FilesDone < snapshot.FilesTotal {
+		return ""
+	}
+	for _, host := range snapshot.Hosts {
+		if host.State == artifacts.HostPreparing {
+			return "setting up " + host.Detail
+		}
+		for _, slot := range host.Running {
+			if slot.Purpose == artifacts.PurposeList {
+				return "listing " + slot.Suite + " at " + artifacts.ShortHash(slot.Commit)
+			}
+		}
+	}
+	return ""
 }
 
 // Span writes seconds as briefly as people say them.
