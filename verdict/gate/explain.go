@@ -36,17 +36,37 @@ func (c *controller) explain(ctx context.Context, findings []artifacts.Finding) 
 		if finding.File == "" || suite.Runner == "go" {
 			folder = cmp.Or(finding.File, suite.Dir, ".")
 		}
-		if logs[folder] == nil {
-			logs[folder] = sync.OnceValue(func() []artifacts.Commit {
+		paths := suspectPaths(folder, finding.File)
+		key := strings.Join(paths, "\x00")
+		if logs[key] == nil {
+			logs[key] = sync.OnceValue(func() []artifacts.Commit {
 				// They are only a lead: the verdict stands without them.
-				commits, _ := c.Pool.Repo.Log(ctx, "--max-count", strconv.Itoa(maxCommits), c.run.Base+".."+c.run.Commit, "--", ":(literal)"+folder)
+				commits, _ := c.Pool.Repo.Log(ctx, append([]string{"--max-count", strconv.Itoa(maxCommits), c.run.Base + ".." + c.run.Commit, "--"}, paths...)...)
 				return commits
 			})
 		}
-		log := logs[folder]
+		log := logs[key]
 		work.Go(func() error { finding.Commits = log(); return nil })
 	}
 	_ = work.Wait()
+}
+
+var testFolder = regexp.MustCompile(`(?i)(^|/)(tests?|specs?|__tests__|e2e)(/|$)`)
+
+// suspectPaths are git's pathspecs for what may have broken a file in folder. The code that a folder
+// of tests is about lies beside that folder, among prose that would crowd out the commits that matter.
+func suspectPaths(folder, file string) []string {
+	at := testFolder.FindStringIndex(folder)
+	if at == nil {
+		return []string{":(literal)" + folder}
+	}
+	paths := []string{":(literal)" + cmp.Or(folder[:at[0]], ".")}
+	for _, prose := range []string{".md", ".rst"} {
+		if path.Ext(file) != prose {
+			paths = append(paths, ":(exclude)*"+prose)
+		}
+	}
+	return paths
 }
 
 // reproduce returns a command to paste at the repository's root. It leaves the shell as it was.

@@ -27,6 +27,17 @@ const (
 	noVerdict  = artifacts.OutcomeError
 )
 
+func TestASuspectMayLieBesideTheFolderOfTests(t *testing.T) {
+	b := newBench(t, "h1")
+	b.Release("ok.t", "true", "lib/tests/unit/a.t", ". lib/src/code", "lib/src/code", "true", "tests/b.t", ". lib/src/code")
+	culprit := artifacts.Commit{Hash: b.Commit("lib/src/code", "false"), Author: "Ada", Subject: "change things"}
+	b.Commit("lib/NOTES.md", "prose")
+	outside := artifacts.Commit{Hash: b.Commit("other/code", "true"), Author: "Ada", Subject: "change things"}
+	v := b.run(regression)
+	equal(t, files(v.Introduced), []string{"lib/tests/unit/a.t", "tests/b.t"})
+	equal(t, [][]artifacts.Commit{v.Introduced[0].Commits, v.Introduced[1].Commits}, [][]artifacts.Commit{{culprit}, {outside, culprit}})
+}
+
 func TestARegressionIsFoundExplainedAndRemembered(t *testing.T) {
 	b := newBench(t, "h1")
 	b.Options.Pool.Suites[0].Env["WORD"] = "it's_${SHARDGATE_SLOT}_$(x)"
