@@ -87,7 +87,7 @@ func TestPairs(t *testing.T) {
 			w.brief.ExistsAtBase = func(f artifacts.FileID) bool { return f.Path != "a" }
 		}},
 		{name: "file that the base has and does not list", files: project{"a": {fail}}, want: regression, set: func(w *world) { w.onlyAt["a"] = cut }},
-		{name: "no base", files: project{"a": {fail}}, want: regression, rechecks: 2, set: func(w *world) { w.brief.Base = "" }},
+		{name: "no base", files: project{"a": {fail}}, want: regression, rechecks: 2, says: "there is no base", set: func(w *world) { w.brief.Base = "" }},
 		{name: "fails on both sides", files: project{"a": {fail}}, want: "ok; preexisting a t0 failed", rechecks: 2},
 		{name: "another message", files: project{"a": {sides(fail, failWith("bang"))}}, want: "ok; preexisting a t0 failed differs", rechecks: 12},
 		{

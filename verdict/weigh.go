@@ -103,6 +103,9 @@ func (w *weighing) convict(flaked bool) bool {
 	case w.raceIsNew():
 		w.Why = fmt.Sprintf("The cut shows a data race that the base did not show in %s.", count(w.pairs, "pair"))
 	case steady && w.baseFailed == 0 && w.pairs >= pairsToConvict && !flaked && !w.race:
+		if w.line.base == "" {
+			w.baseStory = "there is no base to compare with"
+		}
 		w.Why = fmt.Sprintf("It fails at the cut in %s, and %s.", count(w.pairs, "pair"), w.baseStory)
 	case w.worse():
 		w.Why = fmt.Sprintf("It failed %s, which chance does not explain (p = %.3f).", w.score(), w.chance())
