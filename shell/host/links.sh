@@ -28,7 +28,7 @@ link_deps() {
 
 # check_shared_files: after an attempt. It sets the ending `deps-written` if the attempt does not count.
 check_shared_files() {
-  local path paths=() files=() shared=''
+  local path paths=() files=() unlinked=() shared=''
   read_deps_paths || return 0
   list_changed "$copy" "${paths[@]}" >"$job/changed"
   [[ -s $job/changed ]] || : >"$copy.changed"
@@ -38,10 +38,11 @@ check_shared_files() {
     [[ ! $copy/$path -ef $tree/main/$path ]] || shared=$path
   done <"$job/changed"
   # An install's own scripts lead to main, where no copy's link shows a write.
-  setup_mark
-  [[ ! -s $tree/unlinked ]] || while IFS= read -r -d '' path; do
-    [[ ! $tree/main/$path -nt $REPLY ]] || shared=$path
-  done <"$tree/unlinked"
+  if [[ -s $tree/unlinked ]]; then
+    while IFS= read -r -d '' path; do unlinked+=("$path"); done <"$tree/unlinked"
+    # Not -nt, which in bash 3.2 sees only whole seconds.
+    while IFS= read -r -d '' path; do shared=$path; done < <(list_changed "$tree/main" "${unlinked[@]}")
+  fi
 
   if ! install_changed; then
     [[ -n $shared ]] || return 0
