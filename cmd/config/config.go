@@ -47,7 +47,8 @@ type Config struct {
 	Hosts  []Host
 	Notify []notify.Options
 
-	suites []suite
+	suites             []suite
+	unneededSubmodules []string
 	// knownAt is where each of Known names its suite.
 	knownAt []place
 }
@@ -92,6 +93,7 @@ func (c *Config) readGate(top table) {
 	if top.has("max_forgiven") {
 		c.MaxForgiven = new(top.count("max_forgiven"))
 	}
+	c.unneededSubmodules = top.globs("unneeded_submodules", ".")
 	c.suites = readSuites(top)
 	for _, rule := range top.tables("rule") {
 		c.Rules = append(c.Rules, readRule(rule))

@@ -45,10 +45,6 @@ func (c *controller) conclude(ctx context.Context, cause error) (artifacts.Verdi
 	closing.Wait()
 
 	v.Notes = append(v.Notes, slices.Concat(c.notes, c.recorder.notes())...)
-	if tree, err := c.Pool.Repo.Tree(ctx, c.run.Commit); err == nil && len(tree.AbsentSubmodules()) > 0 {
-		v.Notes = append(v.Notes, "submodules that are not checked out here were empty on the hosts: "+some(tree.AbsentSubmodules())+
-			"\nhint: if tests need them, run `git submodule update --init --recursive`")
-	}
 	if err := errors.Join(trouble, untidy); err != nil {
 		v.Notes = append(v.Notes, "later runs may not learn from this one: "+artifacts.Plain(err.Error()))
 	}
