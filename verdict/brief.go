@@ -79,6 +79,8 @@ type Baseline struct {
 	Full map[string]bool
 	// Listed has the base's files, for the suites in which they are known without asking a host.
 	Listed map[string][]string
+	// WasSetUp names the suites that an earlier run has set up there, so that hosts will have them still.
+	WasSetUp map[string]bool
 }
 
 // Wants is how the judge's wishes have changed since it was last asked.

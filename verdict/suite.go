@@ -183,7 +183,7 @@ func (s *suite) review() outcome {
 	switch answer := s.baseListings[request.Key]; {
 	case s.atBase != nil:
 		// It only has the base set up in case something fails, so it does not outlast the sweep.
-		if answer == nil && s.waiting > 0 {
+		if answer == nil && s.waiting > 0 && !brief.Baseline.WasSetUp[s.name] {
 			out.wants = append(out.wants, request)
 		}
 	case answer == nil:

@@ -90,7 +90,12 @@ func (s *Scheduler) budget(b *batch) float64 {
 	if start*100 < share {
 		part = min(part, 0.6)
 	}
-	if (1-part)*share > 2*start {
+	// A short run loses more by another start in each slot than timings are wrong by.
+	doubt := 1 - part
+	if trusted && !suite.Yields {
+		doubt = 0.2
+	}
+	if doubt*share > 2*start {
 		// Shards that end one by one start their successors one by one, and let rechecks in sooner.
 		share *= part + stagger*(math.Mod(float64(s.shards)*math.Phi, 1)-0.7)
 	}

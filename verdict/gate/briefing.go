@@ -109,7 +109,9 @@ func testless(ctx context.Context, o Options, commit string) (map[artifacts.File
 }
 
 func (b *briefing) readBaseline(ctx context.Context) verdict.Baseline {
-	baseline := verdict.Baseline{Files: map[artifacts.FileID]verdict.Measured{}, Full: map[string]bool{}, Listed: map[string][]string{}}
+	baseline := verdict.Baseline{
+		Files: map[artifacts.FileID]verdict.Measured{}, Full: map[string]bool{}, Listed: map[string][]string{}, WasSetUp: map[string]bool{},
+	}
 	if b.header.Base == "" || b.header.Base == b.header.Commit {
 		return baseline
 	}
@@ -119,20 +121,23 @@ func (b *briefing) readBaseline(ctx context.Context) verdict.Baseline {
 		for file, measured := range results.Files {
 			baseline.Files[artifacts.FileID{Suite: suite, Path: file}] = verdict.Measured(measured)
 		}
-		if !results.Full {
-			if listed, known := b.listAtBase(ctx, suiteNamed(b.o.Pool.Suites, suite)); known {
-				baseline.Listed[suite] = listed
-			}
+		if results.Full {
+			continue
+		}
+		if listed, known := b.o.Ledger.Listing(b.header.Base, recipe); known {
+			baseline.Listed[suite], baseline.WasSetUp[suite] = listed, true
+		} else if listed, known := b.listAtBase(ctx, suiteNamed(b.o.Pool.Suites, suite)); known {
+			baseline.Listed[suite] = listed
 		}
 	}
 	return baseline
 }
 
-// listAtBase returns the base's files if the ledger or git can tell them. Else a host has to.
+// listAtBase returns the base's files if git can tell them. Else a host has to.
 func (b *briefing) listAtBase(ctx context.Context, suite shell.Suite) ([]string, bool) {
 	adapter, err := runner.New(suite)
 	if err != nil || adapter.Traits().ListsOnHost {
-		return b.o.Ledger.Listing(b.header.Base, suite.Recipe())
+		return nil, false
 	}
 	tree, err := b.o.Pool.Repo.Tree(ctx, b.header.Base)
 	if err != nil {

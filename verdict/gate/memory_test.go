@@ -3,6 +3,8 @@ package gate_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"testing"
 	"time"
 
@@ -63,6 +65,18 @@ func TestAGreenVerdictDoesNotWaitForTheBase(t *testing.T) {
 			b.Options.Deadline = time.Minute
 			b.run(ok)
 		})
+	}
+}
+
+func TestOnlyTheFirstGreenRunVisitsTheBase(t *testing.T) {
+	b := newBench(t, "h1")
+	useGo(t, b)
+	base := b.Release("go.mod", "module m", "a_test.go", goTest)
+	for _, visits := range []bool{true, false} {
+		b.Commit("note", strconv.FormatBool(visits))
+		run, err := b.Options.Ledger.Find(b.run(ok).Run)
+		must(t, err)
+		equal(t, slices.ContainsFunc(run.Attempts(), func(a artifacts.Attempt) bool { return a.Commit == base }), visits)
 	}
 }
 
