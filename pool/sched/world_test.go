@@ -45,6 +45,8 @@ func (a *agenda) Pop() any {
 
 type process struct {
 	sched.Launch
+	// heed tells that the running file is the last.
+	heed        func()
 	yield, over bool
 }
 
@@ -186,7 +188,10 @@ func (w *world) perform() {
 		w.after(0, func() { w.end(p, artifacts.EndStopped) })
 	}
 	for _, id := range effects.Yield {
-		w.live[id].yield = true
+		p := w.live[id]
+		if p.yield = true; p.heed != nil {
+			w.after(0.25, p.heed)
+		}
 	}
 	for _, a := range effects.GaveUp {
 		w.receive(a)
@@ -251,15 +256,11 @@ func (w *world) step(p *process, at int) {
 	if _, err := fmt.Sscanf(a.Part, "%d/%d", &part, &parts); err == nil {
 		file.takes /= float64(parts)
 	}
-	var heed func()
-	heed = func() {
-		if !p.over && p.yield && w.inFile[key] == a.ID {
+	p.heed = func() {
+		if !p.over && w.inFile[key] == a.ID {
 			w.s.Started(a.ID, at+1, path, true, w.now)
-		} else if !p.over && w.inFile[key] == a.ID {
-			w.after(0.5, heed)
 		}
 	}
-	w.after(0.5, heed)
 	w.after(file.takes, func() {
 		if p.over {
 			return
