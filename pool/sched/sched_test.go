@@ -169,6 +169,22 @@ func TestOnlyTheHostAtFaultHasItsBreakerOpened(t *testing.T) {
 	}
 }
 
+func TestACommitThatCannotBeSetUpTakesNoMoreRoundsOnMoreHosts(t *testing.T) {
+	givenUpAfter := func(hosts int) float64 {
+		w := newWorld(t, hosts, 2)
+		for _, host := range w.config.Hosts {
+			w.noSetup[host.Name] = true
+		}
+		files := w.addFiles(seeded(1), 1)
+		w.sweep(files)
+		w.ask(artifacts.Request{Key: "pair", Commit: "base", Files: files})
+		return w.play()
+	}
+	if few, many := givenUpAfter(2), givenUpAfter(50); many != few {
+		t.Errorf("%.1f simulated seconds on 50 hosts, and %.1f on 2", many, few)
+	}
+}
+
 func TestAnOpenBreakerIsProbedOnlyWhenNothingElseCanWork(t *testing.T) {
 	for hosts, wantUsed := range map[int]bool{1: true, 2: false} {
 		w := newWorld(t, hosts, 2)

@@ -103,10 +103,23 @@ func (s *Scheduler) prepareFirstCommit(h *host) {
 	h.suitesBegun = len(s.suiteOrder)
 }
 
-// prepareFor sets a batch's tree up: everywhere for a sweep, else on one host with room.
+// onlyFailed reports whether a tree's setup has failed, and has not worked on any host.
+func (s *Scheduler) onlyFailed(key Tree) (failed bool) {
+	for _, h := range s.hosts {
+		if t := h.trees[key]; t != nil && t.ready {
+			return false
+		} else if t != nil && t.failures > 0 {
+			failed = true
+		}
+	}
+	return failed
+}
+
+// prepareFor sets a batch's tree up: everywhere for a sweep, else on one host with room. After a
+// failure all hosts try at once, or a commit that cannot be set up would cost a wait for each.
 func (s *Scheduler) prepareFor(b *batch, hosts []*host) {
 	key := b.request.tree()
-	if !b.whole || b.part != nil {
+	if !b.whole || b.part != nil || s.onlyFailed(key) {
 		for _, h := range hosts {
 			if h.running < h.size() {
 				s.prepare(h, key)
