@@ -131,12 +131,13 @@ func (j *Judge) outcome(v *artifacts.Verdict, forgiven int) (artifacts.Outcome, 
 }
 
 func describeUnmeasured(findings []artifacts.Finding) string {
-	var suites, files, tests int
+	var files, tests int
+	suites := map[string]bool{}
 	var parts, reasons []string
 	for _, f := range findings {
 		switch {
 		case f.File == "":
-			suites++
+			suites[f.Suite] = true
 		case f.Test == wholeFile:
 			files++
 		default:
@@ -146,7 +147,7 @@ func describeUnmeasured(findings []artifacts.Finding) string {
 			reasons = append(reasons, string(f.Reason))
 		}
 	}
-	for i, n := range []int{suites, files, tests} {
+	for i, n := range []int{len(suites), files, tests} {
 		if n > 0 {
 			parts = append(parts, count(n, []string{"suite", "file", "test"}[i]))
 		}

@@ -41,6 +41,17 @@ func goProject(t *testing.T, suite shell.Suite, tree mapTree) *project {
 	return p
 }
 
+func TestGoStartsNoPackageOnAHostWithoutAwk(t *testing.T) {
+	p := goProject(t, shell.Suite{}, mapTree{"a/a_test.go": goFile(goPass)})
+	p.env = []string{"PATH=" + t.TempDir(), "SHARDGATE_COMMAND=" + testenv.Need(t, "go") + " test"}
+	if _, err := p.list(); err == nil || !strings.Contains(err.Error(), "awk is not on the PATH") {
+		t.Errorf("the listing gave %v", err)
+	}
+	if _, out := p.run("a"); len(out.Progress) > 0 {
+		t.Errorf("the run got to %q", out.Progress)
+	}
+}
+
 func TestGoFaults(t *testing.T) {
 	const fails = "func TestF(t *testing.T) { t.Error(\"wrong\") }\n"
 	faults := map[string]struct{ body, want, message string }{
