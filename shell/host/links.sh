@@ -29,7 +29,11 @@ link_deps() {
 # check_shared_files: after an attempt. It sets the ending `deps-written` if the attempt does not count.
 check_shared_files() {
   local path paths=() files=() unlinked=() shared=''
-  read_deps_paths || return 0
+  if ! read_deps_paths; then
+    # The list is also empty for a moment while the install is made again.
+    ! install_changed || ending=deps-written
+    return 0
+  fi
   list_changed "$copy" "${paths[@]}" >"$job/changed"
   [[ -s $job/changed ]] || : >"$copy.changed"
   while IFS= read -r -d '' path; do
