@@ -20,16 +20,19 @@ type javaScript struct {
 // jsUsual are the commands of suites that name none.
 var jsUsual = map[string]string{"bun": "bun test", "vitest": "vitest run", "jest": "jest", "node": "node --test"}
 
+// An install brings the runner, but not what runs it.
+var needsNode = []string{"node"}
+
 func newJest(suite shell.Suite) (Runner, error) {
-	return javaScript{base{suite, jsUsual["jest"]}, Traits{StartSeconds: 0.6, Yields: true, Relates: true}, jestSelection}, nil
+	return javaScript{base{suite, jsUsual["jest"]}, Traits{StartSeconds: 0.6, Yields: true, Relates: true, Tools: needsNode}, jestSelection}, nil
 }
 
 func newVitest(suite shell.Suite) (Runner, error) {
-	return javaScript{base{suite, jsUsual["vitest"]}, Traits{StartSeconds: 0.7, Relates: true}, vitestSelection}, nil
+	return javaScript{base{suite, jsUsual["vitest"]}, Traits{StartSeconds: 0.7, Relates: true, Tools: needsNode}, vitestSelection}, nil
 }
 
 func newNode(suite shell.Suite) (Runner, error) {
-	return javaScript{base{suite, jsUsual["node"]}, Traits{StartSeconds: 0.1, Yields: true}, nodeSelection}, nil
+	return javaScript{base{suite, jsUsual["node"]}, Traits{StartSeconds: 0.1, Yields: true, Tools: needsNode}, nodeSelection}, nil
 }
 
 var (
@@ -50,10 +53,6 @@ func (j javaScript) Command() string {
 
 func (j javaScript) Traits() Traits {
 	j.traits.ListsOnHost = j.listsOnHost()
-	if j.traits.Program == "" {
-		// An install brings the runner, but not what runs it.
-		j.traits.Tools = []string{"node"}
-	}
 	return j.traits
 }
 

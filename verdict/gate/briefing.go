@@ -126,15 +126,15 @@ func (b *briefing) readBaseline(ctx context.Context) verdict.Baseline {
 		}
 		if listed, known := b.o.Ledger.Listing(b.header.Base, recipe); known {
 			baseline.Listed[suite], baseline.WasSetUp[suite] = listed, true
-		} else if listed, known := b.listAtBase(ctx, suiteNamed(b.o.Pool.Suites, suite)); known {
+		} else if listed, known := b.listBaseByGit(ctx, suiteNamed(b.o.Pool.Suites, suite)); known {
 			baseline.Listed[suite] = listed
 		}
 	}
 	return baseline
 }
 
-// listAtBase returns the base's files if git can tell them. Else a host has to.
-func (b *briefing) listAtBase(ctx context.Context, suite shell.Suite) ([]string, bool) {
+// listBaseByGit returns the base's files if git can tell them. Else a host has to.
+func (b *briefing) listBaseByGit(ctx context.Context, suite shell.Suite) ([]string, bool) {
 	adapter, err := runner.New(suite)
 	if err != nil || adapter.Traits().ListsOnHost {
 		return nil, false
