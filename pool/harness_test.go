@@ -23,7 +23,8 @@ var must, eventually = testenv.Must, testenv.Eventually
 // project is a repository whose tests are bash scripts, and a host for it.
 type project struct {
 	*testenv.Repo
-	t *testing.T
+	unneeded func(folder string) bool
+	t        *testing.T
 	// outside is a folder that tests know as $OUT, in which they leave traces.
 	outside string
 	options pool.Options
@@ -99,6 +100,7 @@ func (p *project) start() *session {
 	var err error
 	options.Repo, err = source.Open(p.t.Context(), p.Root)
 	must(p.t, err)
+	options.Repo.Unneeded = p.unneeded
 	s.Pool, err = pool.Start(p.t.Context(), options)
 	must(p.t, err)
 	p.t.Cleanup(s.close)

@@ -199,7 +199,7 @@ func TestAnOldCommitKeepsASubmoduleThatHasSinceGone(t *testing.T) {
 			p.start().passes(old, "a.t")
 
 			must(t, os.RemoveAll(filepath.Join(p.Root, ".git/modules")))
-			if m := p.start().sweep(old, "a.t")["a.t"]; m.gaveUp == nil || !strings.Contains(m.gaveUp.Message, "submodule lib") {
+			if m := p.start().sweep(old, "a.t")["a.t"]; m.gaveUp == nil || !strings.Contains(m.gaveUp.Message, `"lib"`) {
 				t.Errorf("in a clone without it: %+v", m)
 			}
 		})
@@ -210,6 +210,7 @@ func TestNothingOfASubmoduleOutlastsItOnAHost(t *testing.T) {
 	for name, change := range map[string]func(p *project) string{
 		"not checked out": func(p *project) string {
 			p.Git("submodule", "deinit", "-q", "lib")
+			p.unneeded = func(string) bool { return true }
 			return p.Commit("a.t", `test -d lib && test -z "$(ls -A lib)"`)
 		},
 		"a plain folder": func(p *project) string {

@@ -18,34 +18,43 @@ import (
 
 var lfsPointer = regexp.MustCompile(`(?m)^(.*)\x00oid sha256:([0-9a-f]{64})$`)
 
-// findLargeFiles reads the commit's LFS pointers, so that hosts need neither git-lfs nor its server.
-func (m *Manifest) findLargeFiles(ctx context.Context) error {
-	if !slices.ContainsFunc(m.tree.files, m.tree.enablesLFS) {
-		return nil
-	}
-	m.large = map[string]string{}
-	var lines strings.Builder
-	for _, module := range m.tree.modules {
-		pointers, err := module.lfsPointers(ctx)
-		if err != nil {
-			return err
+// largeFiles is a commit's Manifest.LFS, and where the clone keeps each object.
+type largeFiles struct {
+	lines   string
+	objects map[string]string
+}
+
+// largeFiles reads the commit's LFS pointers, so that hosts need neither git-lfs nor its server.
+func (r *Repo) largeFiles(ctx context.Context, tree *Tree) (largeFiles, error) {
+	return once(&r.large, tree.modules[0].commit, func() (found largeFiles, _ error) {
+		if !slices.ContainsFunc(tree.files, tree.enablesLFS) {
+			return found, nil
 		}
-		storage, _ := module.repo.Git(ctx, "config", "--default=lfs", "--get", "lfs.storage")
-		if !filepath.IsAbs(storage) {
-			storage = filepath.Join(module.repo.GitDir, storage)
-		}
-		for _, name := range slices.Sorted(maps.Keys(pointers)) {
-			oid := pointers[name]
-			m.large[oid] = filepath.Join(storage, "objects", oid[:2], oid[2:4], oid)
-			if _, err := os.Stat(m.large[oid]); err != nil {
-				return fmt.Errorf("the LFS content of %s at %.10s is not in this clone\nhint: git -C %s lfs fetch origin %s",
-					name, module.commit, module.repo.Root, module.commit)
+		found.objects = map[string]string{}
+		var lines strings.Builder
+		for _, module := range tree.modules {
+			pointers, err := module.lfsPointers(ctx)
+			if err != nil {
+				return found, err
 			}
-			fmt.Fprintf(&lines, "%s %s\n", oid, path.Join(module.path, name))
+			storage, _ := module.repo.Git(ctx, "config", "--default=lfs", "--get", "lfs.storage")
+			if !filepath.IsAbs(storage) {
+				storage = filepath.Join(module.repo.GitDir, storage)
+			}
+			for _, name := range slices.Sorted(maps.Keys(pointers)) {
+				oid, full := pointers[name], path.Join(module.path, name)
+				found.objects[oid] = filepath.Join(storage, "objects", oid[:2], oid[2:4], oid)
+				if _, err := os.Stat(found.objects[oid]); err != nil {
+					// The empty filters override lfs.fetchinclude and lfs.fetchexclude.
+					fetch := module.repo.command("lfs", "fetch", "--include=", "--exclude=", module.repo.remote(ctx), module.commit)
+					return found, &IncompleteError{fmt.Sprintf("the LFS content of %s at %.10s is not in this clone", full, tree.modules[0].commit), "run `" + fetch + "`"}
+				}
+				fmt.Fprintf(&lines, "%s %s\n", oid, full)
+			}
 		}
-	}
-	m.LFS = lines.String()
-	return nil
+		found.lines = lines.String()
+		return found, nil
+	})
 }
 
 // lfsPointers maps the files that are in LFS, by the commit's own attributes, to their objects' ids.

@@ -24,6 +24,8 @@ type Repo struct {
 	Root string
 	// GitDir is shared by all its working trees.
 	GitDir string
+	// Unneeded, if set, tells the submodules that may stay empty on hosts. It is set before any is used.
+	Unneeded func(folder string) bool
 
 	// env is set for a repository without a working tree.
 	env []string
@@ -31,6 +33,7 @@ type Repo struct {
 	nested bool
 
 	trees     sync.Map
+	large     sync.Map
 	manifests sync.Map
 }
 

@@ -42,14 +42,18 @@ func (m *Manifest) ObjectFormat() string {
 // Manifest describes a commit for shipping.
 func (r *Repo) Manifest(ctx context.Context, commit string) (*Manifest, error) {
 	return once(&r.manifests, commit, func() (*Manifest, error) {
+		if err := r.Complete(ctx, commit); err != nil {
+			return nil, err
+		}
 		tree, err := r.Tree(ctx, commit)
 		if err != nil {
 			return nil, err
 		}
-		if tree.incomplete != nil {
-			return nil, tree.incomplete
+		large, err := r.largeFiles(ctx, tree)
+		if err != nil {
+			return nil, err
 		}
-		m := &Manifest{tree: tree}
+		m := &Manifest{tree: tree, LFS: large.lines, large: large.objects}
 		var partial string
 		if m.tags, err = r.tagsOf(ctx, commit); err != nil {
 			return nil, err
@@ -69,9 +73,6 @@ func (r *Repo) Manifest(ctx context.Context, commit string) (*Manifest, error) {
 			if module.repo.partial() {
 				partial = "partial"
 			}
-		}
-		if err := m.findLargeFiles(ctx); err != nil {
-			return nil, err
 		}
 		m.history = fmt.Sprintf("%.4x", sha256.Sum256([]byte(m.Shallow+partial)))
 		m.Name = fmt.Sprintf("%s-%s-%.4x", commit, m.history, sha256.Sum256([]byte(m.Modules+m.Tags+m.LFS)))

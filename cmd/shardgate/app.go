@@ -147,6 +147,7 @@ func (a *app) poolFor(cfg *config.Config, commit string, only selection) (pool.O
 	if err != nil {
 		return options, err
 	}
+	options.Repo.Unneeded = cfg.CanDoWithout
 	var told config.Remarks
 	options.Suites, told, err = a.suitesAt(cfg, commit, only.Suite)
 	for _, line := range told.Detected {

@@ -47,8 +47,9 @@ func (a *app) gateOptions(cfg *config.Config, commit string, q question) (gate.O
 	if options.Ledger, err = a.ledger(); err == nil {
 		options.Pool, err = a.poolFor(cfg, commit, q.selection)
 	}
-	if err == nil && len(options.Pool.Suites) > 0 {
-		err = cfg.CanDoWithout(options.Pool.Suites[0].EmptySubmodules)
+	if err == nil {
+		// On a host this would pass for a setup that the cut has broken.
+		err = options.Pool.Repo.Complete(a.ctx, commit)
 	}
 	return options, err
 }

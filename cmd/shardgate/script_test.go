@@ -29,6 +29,7 @@ var scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, ar
 	"need":    needProgram,
 	"commit":  commitAll,
 	"exits":   exitsWith,
+	"obey":    obeyHint,
 	"await":   awaitOutput,
 	"json":    checkJSON,
 	"webhook": serveWebhook,
@@ -86,6 +87,15 @@ func exitsWith(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
 	}
+}
+
+// obey runs the git command that the last program gave as a hint.
+func obeyHint(ts *testscript.TestScript, _ bool, _ []string) {
+	hint := regexp.MustCompile("hint: run `(git [^`]+)`").FindStringSubmatch(ts.ReadFile("stdout") + ts.ReadFile("stderr"))
+	if hint == nil {
+		ts.Fatalf("no hint names a git command")
+	}
+	ts.Check(ts.Exec("sh", "-c", hint[1]))
 }
 
 // await PATTERN PROGRAM [ARG...] runs a program until its stdout matches.

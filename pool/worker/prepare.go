@@ -135,7 +135,10 @@ func (s *session) brokeOver(err error) bool {
 
 func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparation) error {
 	manifest, err := w.shared.Repo.Manifest(ctx, tree.Commit)
-	if err != nil {
+	if _, incomplete := errors.AsType[*source.IncompleteError](err); incomplete {
+		// It is the commit's trouble and no host's, so a run that needs no such commit still has a verdict.
+		return &artifacts.Fault{Kind: artifacts.FaultSetup, Message: err.Error()}
+	} else if err != nil {
 		return &artifacts.Fault{Kind: artifacts.FaultRefused, Message: err.Error()}
 	}
 	files, err := w.shared.Repo.Tree(ctx, tree.Commit)

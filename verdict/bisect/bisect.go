@@ -74,7 +74,7 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	if run.Base == "" || run.Base == run.Commit {
 		return result, fmt.Errorf("run %s has no earlier commit that is known to be good\nhint: name one with `shardgate run --base REV`, then bisect that run", run.ID)
 	}
-	if o.Pool.Suites, err = gate.SuitesOf(run, o.Pool.Suites); err != nil {
+	if o.Pool.Suites, err = gate.SuitesOf(ctx, run, o.Pool); err != nil {
 		return result, err
 	}
 	line, forked, err := firstParents(ctx, o.Pool.Repo, run.Base, run.Commit)

@@ -118,6 +118,12 @@ func (p *prober) start(ctx context.Context, c *inquiry, at int) error {
 		p.record(probe, good)
 		return nil
 	}
+	// Asked of a host, an incomplete commit would look like the broken setup that may be sought.
+	if err := p.options.Repo.Complete(ctx, request.Commit); err != nil {
+		c.trouble = err.Error()
+		p.record(probe, skipped)
+		return ctx.Err()
+	}
 	p.asked++
 	request.Key = fmt.Sprintf("probe-%d", p.asked)
 	request.Quiet = c.quiet

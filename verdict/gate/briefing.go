@@ -57,7 +57,8 @@ func prepare(ctx context.Context, o Options, header ledger.Header) *briefing {
 
 func (b *briefing) wait() { b.work.Wait() }
 
-// ExistsAt returns a test of whether a commit has a file, or for Go a package.
+// ExistsAt returns a test of whether a commit has a file, or for Go a package. What
+// would lie in a submodule that the clone lacks is not known to be new, and so counts.
 func ExistsAt(ctx context.Context, repo *source.Repo, suites []shell.Suite, commit string) (func(artifacts.FileID) bool, error) {
 	tree, err := repo.Tree(ctx, commit)
 	if err != nil {
@@ -65,7 +66,7 @@ func ExistsAt(ctx context.Context, repo *source.Repo, suites []shell.Suite, comm
 	}
 	packages := goPackages(tree.Files())
 	return func(id artifacts.FileID) bool {
-		return tree.Has(id.Path) || packages[id.Path] && suiteNamed(suites, id.Suite).Runner == "go"
+		return tree.Has(id.Path) || tree.Hides(id.Path) || packages[id.Path] && suiteNamed(suites, id.Suite).Runner == "go"
 	}, nil
 }
 
@@ -140,7 +141,7 @@ func (b *briefing) listBaseByGit(ctx context.Context, suite shell.Suite) ([]stri
 		return nil, false
 	}
 	tree, err := b.o.Pool.Repo.Tree(ctx, b.header.Base)
-	if err != nil {
+	if err != nil || slices.ContainsFunc(tree.AbsentSubmodules(), tree.Hides) {
 		return nil, false
 	}
 	listed, err := adapter.Listed(runner.Output{}, tree.Files())

@@ -11,12 +11,14 @@ import (
 
 	"shardgate/artifacts"
 	"shardgate/artifacts/ledger"
+	"shardgate/pool"
 	"shardgate/shell"
 )
 
 // choose settles the cut and the base, says them, and returns the header of a run that compares them.
-func choose(ctx context.Context, o Options) (ledger.Header, error) {
-	header := ledger.Header{Recipes: recipes(o.Pool.Suites), Dirty: o.Dirty}
+// The suites of o become that run's.
+func choose(ctx context.Context, o *Options) (ledger.Header, error) {
+	header := ledger.Header{Dirty: o.Dirty}
 	if o.Dirty && o.Commit != "" {
 		return header, errors.New("--dirty gates the working tree, so it takes no COMMIT\nhint: leave out one of them")
 	}
@@ -24,20 +26,45 @@ func choose(ctx context.Context, o Options) (ledger.Header, error) {
 		work    errgroup.Group
 		cutName string
 	)
-	work.Go(func() error { return refuseUncommitted(ctx, o) })
+	work.Go(func() error { return refuseUncommitted(ctx, *o) })
 	var err error
-	if header.Commit, cutName, err = chooseCut(ctx, o); err == nil {
-		header.Base, header.BaseName, err = chooseBase(ctx, o, header.Commit)
+	if header.Commit, cutName, err = chooseCut(ctx, *o); err == nil {
+		header.Base, header.BaseName, err = chooseBase(ctx, *o, header.Commit)
 	}
 	if refusal := work.Wait(); err == nil {
 		err = refusal
 	}
+	if err == nil {
+		o.Pool.Suites, err = against(ctx, o.Pool, header.Base)
+	}
 	if err != nil {
 		return header, err
 	}
+	header.Recipes = recipes(o.Pool.Suites)
 	header.Key = shell.Digest(header.Commit, header.Base, header.Recipes, o.Pool.Rules, o.Affected)
-	o.Say(describeChoice(o, header, cutName) + hintAtBase(ctx, o, header))
+	o.Say(describeChoice(*o, header, cutName) + hintAtBase(ctx, *o, header))
 	return header, nil
+}
+
+// against returns the suites with the unneeded submodules that only the base goes without as part of
+// their recipes, so that what was measured there is not reused once the clone has them.
+func against(ctx context.Context, o pool.Options, base string) ([]shell.Suite, error) {
+	suites := slices.Clone(o.Suites)
+	if base == "" {
+		return suites, nil
+	}
+	tree, err := o.Repo.Tree(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	for _, folder := range tree.AbsentSubmodules() {
+		for i, suite := range suites {
+			if !tree.Hides(folder) && !slices.Contains(suite.EmptySubmodules, folder) {
+				suites[i].EmptySubmodules = append(slices.Clone(suite.EmptySubmodules), base+":"+folder)
+			}
+		}
+	}
+	return suites, nil
 }
 
 func recipes(suites []shell.Suite) map[string]string {
@@ -131,8 +158,12 @@ func some(names []string) string {
 }
 
 // SuitesOf returns the suites of a run from among the configured ones, which must not have changed.
-func SuitesOf(run *ledger.Run, configured []shell.Suite) ([]shell.Suite, error) {
-	suites := slices.DeleteFunc(slices.Clone(configured), func(suite shell.Suite) bool {
+func SuitesOf(ctx context.Context, run *ledger.Run, configured pool.Options) ([]shell.Suite, error) {
+	suites, err := against(ctx, configured, run.Base)
+	if err != nil {
+		return nil, err
+	}
+	suites = slices.DeleteFunc(suites, func(suite shell.Suite) bool {
 		return run.Recipes[suite.Name] != suite.Recipe()
 	})
 	for name := range run.Recipes {

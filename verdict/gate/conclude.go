@@ -44,7 +44,7 @@ func (c *controller) conclude(ctx context.Context, cause error) (artifacts.Verdi
 	_, untidy := Collect(ctx, c.Ledger, c.Pool.Repo, ledger.DefaultLimits)
 	closing.Wait()
 
-	v.Notes = append(v.Notes, slices.Concat(c.notes, c.recorder.notes())...)
+	v.Notes = append(v.Notes, slices.Concat(c.whatTheBaseLacks(ctx), c.notes, c.recorder.notes())...)
 	if err := errors.Join(trouble, untidy); err != nil {
 		v.Notes = append(v.Notes, "later runs may not learn from this one: "+artifacts.Plain(err.Error()))
 	}
@@ -60,6 +60,17 @@ func (c *controller) conclude(ctx context.Context, cause error) (artifacts.Verdi
 		return stopped(v, err), errors.Join(cause, err)
 	}
 	return v, cause
+}
+
+// whatTheBaseLacks explains the failed setups of a base that was never shipped.
+func (c *controller) whatTheBaseLacks(ctx context.Context) []string {
+	if !slices.ContainsFunc(c.attempts, func(a artifacts.Attempt) bool { return a.Commit == c.run.Base && a.GaveUp != nil }) {
+		return nil
+	}
+	if lack, ok := errors.AsType[*source.IncompleteError](c.Pool.Repo.Complete(ctx, c.run.Base)); ok {
+		return []string{"the base cannot be set up: " + artifacts.Plain(lack.Error())}
+	}
+	return nil
 }
 
 // uphold keeps what an earlier controller confirmed, unless it has since been listed as known. The

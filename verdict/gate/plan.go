@@ -35,7 +35,7 @@ func Plan(ctx context.Context, o Options) (forecast Forecast, err error) {
 		}
 	}()
 	o = o.withDefaults()
-	header, err := choose(ctx, o)
+	header, err := choose(ctx, &o)
 	if err != nil {
 		return forecast, err
 	}

@@ -18,7 +18,7 @@ import (
 // another controller is already at it.
 func Run(ctx context.Context, o Options) (artifacts.Verdict, error) {
 	o, began := o.withDefaults(), time.Now()
-	header, err := choose(ctx, o)
+	header, err := choose(ctx, &o)
 	if err != nil {
 		return refused(ctx, header, err)
 	}
@@ -64,7 +64,7 @@ func Reroute(ctx context.Context, o Options, id, shard, to string) (artifacts.Ve
 			return follow(ctx, o, run)
 		}
 		if errors.Is(err, ledger.ErrNotLive) {
-			o.Pool.Suites, err = SuitesOf(run, o.Pool.Suites)
+			o.Pool.Suites, err = SuitesOf(ctx, run, o.Pool)
 		}
 		var writer *ledger.Writer
 		if err == nil {
