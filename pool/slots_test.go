@@ -209,3 +209,33 @@ func TestT(t *testing.T) {
 		s.close()
 	}
 }
+
+func TestChangesThatKeepAnOldDateAreUndone(t *testing.T) {
+	const build = `cd vendor; mkdir -p a/in b/in; echo sound >x; echo another >y; cp x a/in/x; cp y b/in/x; ln -s x to-x; ln -s y to-y; touch -t 200101010000 x y ?/in/x`
+	const swap = `swap() { mv "$1" aside; mv "$2" "$1"; mv aside "$2"; }; `
+	for name, deed := range map[string]string{
+		"file":    "swap x y",
+		"folder":  "swap a b",
+		"link":    "swap to-x to-y",
+		"written": "cp -p y x",
+		"mode":    "chmod +t a",
+	} {
+		for _, maker := range []string{"install", "setup"} {
+			t.Run(name+" by "+maker, func(t *testing.T) {
+				p := newProject(t, 1)
+				if maker == "install" {
+					p.installing(build)
+				} else {
+					p.suite().Setup = "mkdir vendor; " + build
+				}
+				commit := p.Commit(".gitignore", "vendor", "lock", "1",
+					"a.t", swap+"set -ex; cd vendor; test ! -k a; test $(cat x a/in/x to-x | grep -c sound) = 3; "+deed)
+				s := p.start()
+				s.passes(commit, "a.t")
+				s.passesAs(artifacts.PurposePair, commit, "a.t")
+				s.close()
+				p.start().passes(commit, "a.t")
+			})
+		}
+	}
+}

@@ -10,6 +10,7 @@
 . "$bin/checkout.sh"
 . "$bin/prepare.sh"
 . "$bin/deps.sh"
+. "$bin/mend.sh"
 . "$bin/links.sh"
 . "$bin/copy.sh"
 . "$bin/slot.sh"

@@ -15,7 +15,9 @@ link_deps() {
   local path paths=() flags=-al
   read_deps_paths || return 0
   [[ $OSTYPE != darwin* ]] || flags=-ac
-  [[ -e $copy.changed && ! -s $copy.changed ]] || mend "$flags" "${paths[@]}" || (cd "$copy" && discard "${paths[@]}") || return
+  # No attempt has seen what a teardown changed, nor, without deps.stat, what keeps an old date.
+  [[ -e $copy.changed && ! -s $copy.changed && -s $tree/deps.stat && -z $SG_SLOT_SETUP$SG_SLOT_TEARDOWN ]] ||
+    mend "$flags" "${paths[@]}" || (cd "$copy" && discard "${paths[@]}") || return
   for path in "${paths[@]}"; do
     exists "$copy/$path" || { mkdir -p "$copy/${path%/*}" && cp "$flags" "$tree/main/$path" "$copy/$path"; } || return
   done
@@ -26,6 +28,37 @@ link_deps() {
   done <"${tree%/*}/written"
 }
 
+# setup_mark: names a file than which nothing of the install or the setup is newer.
+setup_mark() { if is_built; then REPLY=$tree/built; else REPLY=$tree/deps; fi; }
+
+# list_written PATHS...: main's files that were written after that mark, each ended by a NUL.
+list_written() (
+  setup_mark
+  cd "$tree/main" && exec find "$@" "${passed_over[@]}" -type f -newer "$REPLY" -print0 2>/dev/null
+)
+
+size_and_date='%s %T@ %p\n'
+
+# record_deps: lets list_changed see a write that keeps an old date. It takes GNU find; macOS shares no files.
+record_deps() (
+  local paths=()
+  if read_deps_paths && cd "$tree/main"; then
+    find "${paths[@]}" -type f -printf "$size_and_date" 2>/dev/null | LC_ALL=C sort
+  fi >"$tree/deps.stat"
+)
+
+# list_changed PATHS...: the copy's files that were written, and folders whose entries changed, each ended by a NUL.
+list_changed() (
+  local suspects=() path
+  setup_mark
+  [[ ! -s $tree/deps.stat ]] ||
+    suspects=(-o -cnewer "$copy.made" \( \( -type d -o -links 1 \) -print0 -o -type f -fprintf "$job/suspects" "$size_and_date" \))
+  cd "$copy" || exit
+  find "$@" "${passed_over[@]}" \( -newer "$copy.made" -o ! -type d -newer "$REPLY" \) -print0 ${suspects[@]+"${suspects[@]}"} 2>/dev/null || printf '.\0'
+  [[ ! -s $job/suspects ]] || LC_ALL=C sort "$job/suspects" | LC_ALL=C comm -23 - "$tree/deps.stat" |
+    while IFS= read -r path; do printf '%s\0' "${path#* * }"; done
+)
+
 # check_shared_files: after an attempt. It sets the ending `deps-written` if the attempt does not count.
 check_shared_files() {
   local path paths=() files=() unlinked=() shared=''
@@ -34,7 +67,7 @@ check_shared_files() {
     ! install_changed || ending=deps-written
     return 0
   fi
-  list_changed "$copy" "${paths[@]}" >"$job/changed"
+  list_changed "${paths[@]}" >"$job/changed"
   [[ -s $job/changed ]] || : >"$copy.changed"
   while IFS= read -r -d '' path; do
     [[ -f $copy/$path && ! -L $copy/$path ]] || continue
@@ -45,7 +78,7 @@ check_shared_files() {
   if [[ -s $tree/unlinked ]]; then
     while IFS= read -r -d '' path; do unlinked+=("$path"); done <"$tree/unlinked"
     # Not -nt, which in bash 3.2 sees only whole seconds.
-    while IFS= read -r -d '' path; do shared=$path; done < <(list_changed "$tree/main" "${unlinked[@]}")
+    while IFS= read -r -d '' path; do shared=$path; done < <(list_written "${unlinked[@]}")
   fi
 
   if ! install_changed; then
@@ -67,9 +100,7 @@ install_changed() {
 deps_untouched() {
   local path paths=()
   [[ -n $SG_SETUP ]] && read_deps_paths || return 0
-  while IFS= read -r -d '' path; do
-    [[ ! -f $tree/main/$path ]] || return
-  done < <(list_changed "$tree/main" "${paths[@]}")
+  ! IFS= read -r -d '' path < <(list_written "${paths[@]}")
 }
 
 # own_deps: after an install. pnpm, uv and bun link files from a store, through which a write would

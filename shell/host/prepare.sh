@@ -73,7 +73,7 @@ build_tree() {
   [[ -z $install ]] || { list_deps "$tree/main" >"$tree/deps.paths" && own_deps; } || return
   [[ -z $SG_SETUP ]] || build_step setup "$SG_SETUP" || return
 
-  list_deps "$tree/main" >"$tree/deps.paths" && list_unlinked >"$tree/unlinked" || return
+  list_deps "$tree/main" >"$tree/deps.paths" && list_unlinked >"$tree/unlinked" && record_deps || return
   [[ -z $install ]] || echo "$lasts $$$RANDOM" >"$tree/deps"
   # If nothing was made outside deps.paths, slots can follow by git alone.
   if [[ -n $SG_SETUP ]] || ! each_module "$tree/main" is_pristine; then echo built; fi >"$tree/built"
