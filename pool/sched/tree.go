@@ -81,6 +81,10 @@ func (s *Scheduler) treeFailed(h *host, key Tree, fault *artifacts.Fault) {
 	}
 	t := h.tree(key)
 	t.failures, t.fault = t.failures+1, fault
+	if t.proven && t.failures == setupTries && fault.Kind == artifacts.FaultMissingTool {
+		// Its runner starts, so blame passes it over.
+		s.warn(h, "%s takes no more of the suite %s: %v", h.Name, key.Suite, fault)
+	}
 	s.blame(h, key)
 }
 

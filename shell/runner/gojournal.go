@@ -36,11 +36,12 @@ type goJournal struct {
 	first             string
 	firstEnd, lastEnd time.Time
 	firstSeconds      float64
-	alone, failed     bool
+	alone             bool
+	// failed says that a `go test` failed with no package to show for it, and unread that our filter did.
+	failed, unread bool
 }
 
-// readGoJournal also says whether a `go test` failed with no package to show for it.
-func readGoJournal(out Output, alone bool) (events []event, failed bool) {
+func readGoJournal(out Output, alone bool) goJournal {
 	journal := goJournal{log: out.Log, alone: alone}
 	for line := range strings.Lines(string(out.Reports["go"])) {
 		line, whole := strings.CutSuffix(line, "\n")
@@ -53,7 +54,7 @@ func readGoJournal(out Output, alone bool) (events []event, failed bool) {
 	} else if out.TimedOut && len(journal.waiting) == 1 && alone {
 		journal.emit(event{Kind: eventLoad, File: journal.waiting[0]})
 	}
-	return journal.events, journal.failed
+	return journal
 }
 
 func (j *goJournal) emit(events ...event) { j.events = append(j.events, events...) }
@@ -72,8 +73,7 @@ func (j *goJournal) read(line string) (more bool) {
 	case word == "begin":
 		j.binary = &goBinary{file: rest, output: map[string]*strings.Builder{}}
 	case word == "unread":
-		j.binary = nil
-		j.emit(event{Kind: eventFault, Message: "cannot filter the tests' output, which takes tr, fold and awk\n" + logEnd(j.log)})
+		j.binary, j.unread = nil, true
 		return false
 	case word == "exit" && j.binary != nil:
 		status, err := strconv.Atoi(rest)

@@ -50,11 +50,17 @@ func (g golang) Listed(out Output, _ []string) ([]string, error) {
 }
 
 func (g golang) Decode(files []string, out Output) Decoded {
-	events, failed := readGoJournal(out, len(files) == 1)
-	if out.Exit == 0 && failed {
+	journal := readGoJournal(out, len(files) == 1)
+	if journal.unread {
+		return Decoded{Lacks: &artifacts.Fault{
+			Kind: artifacts.FaultMissingTool, Message: "cannot filter the output of Go's tests: " + logEnd(out.Log),
+			Remedy: "see that " + strings.Join(g.Traits().Tools, ", ") + " work on the host's PATH",
+		}}
+	}
+	if out.Exit == 0 && journal.failed {
 		out.Exit = 1
 	}
-	for _, e := range events {
+	for _, e := range journal.events {
 		if e.Reason != artifacts.ReasonLoadError {
 			continue
 		}
@@ -65,7 +71,7 @@ func (g golang) Decode(files []string, out Output) Decoded {
 			}}
 		}
 	}
-	return g.decode(files, events, out)
+	return g.decode(files, journal.events, out)
 }
 
 // goCannotDownload finds a download that failed by the host's network or settings. A module that does not

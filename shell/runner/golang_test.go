@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -41,14 +42,13 @@ func goProject(t *testing.T, suite shell.Suite, tree mapTree) *project {
 	return p
 }
 
-func TestGoStartsNoPackageOnAHostWithoutAwk(t *testing.T) {
+func TestGoBlamesTheHostForABrokenAwk(t *testing.T) {
 	p := goProject(t, shell.Suite{}, mapTree{"a/a_test.go": goFile(goPass)})
-	p.env = []string{"PATH=" + t.TempDir(), "SHARDGATE_COMMAND=" + testenv.Need(t, "go") + " test"}
-	if _, err := p.list(); err == nil || !strings.Contains(err.Error(), "awk is not on the PATH") {
-		t.Errorf("the listing gave %v", err)
-	}
-	if _, out := p.run("a"); len(out.Progress) > 0 {
-		t.Errorf("the run got to %q", out.Progress)
+	tools := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(tools, "awk"), []byte("#!/bin/sh\necho out of order >&2; exit 2"), 0o755))
+	p.env = []string{"PATH=" + tools + ":" + os.Getenv("PATH")}
+	if got, _ := p.run("a"); got.Lacks == nil || !strings.Contains(got.Lacks.Message, "out of order") || len(got.Results) > 0 {
+		t.Errorf("got %+v", got)
 	}
 }
 

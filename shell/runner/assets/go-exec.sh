@@ -41,7 +41,7 @@ trap 'ended=1' TERM
 trap : PIPE
 "$@" >"$raw" 2>&1 9>&-
 status=$?
-LC_ALL=C tr -d '\000' <"$raw" | LC_ALL=C fold -b -w 8000 | LC_ALL=C awk -f "$SHARDGATE_ASSETS/go-output.awk" >&9
+{ LC_ALL=C tr -d '\000' <"$raw" | LC_ALL=C fold -b -w 8000 | LC_ALL=C awk -f "$SHARDGATE_ASSETS/go-output.awk"; } >&9 2>&9
 filtered="${PIPESTATUS[*]}"
 # A child of the tests may still write to it.
 rm -f "$raw"

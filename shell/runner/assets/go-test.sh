@@ -154,9 +154,5 @@ run_stretch() {
 	((status <= 1)) || return "$status"
 }
 
-# Missed only by go-exec.sh, they would fail each package in turn, and the host would seem to work.
-for tool in awk fold tr; do
-	type -P "$tool" >/dev/null || { echo "$tool is not on the PATH, and reading Go's output takes it" >&2 && exit 127; }
-done
 read_arguments "$@"
 if [[ $SHARDGATE_GO_MODE == list ]]; then list; else run; fi
