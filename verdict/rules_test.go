@@ -249,6 +249,11 @@ func TestReplays(t *testing.T) {
 		{name: "old stray", files: crowd(pass), want: "ok; preexisting exit-code", set: straying(with("a", "z"))},
 		{name: "stray, once", files: crowd(pass), want: "ok; flaky exit-code", rechecks: 1,
 			set: straying(func(s scene) bool { return inSweep(s) && with("a", "z")(s) })},
+		{name: "strays that cannot be rechecked", files: crowd(pass), want: "error; unmeasured host-lost", says: "in the same way in",
+			set: func(w *world) {
+				w.stray = func(s scene) bool { return inSweep(s) && len(s.Files) > 1 }
+				refusing(artifacts.ReasonHostLost, asks(artifacts.PurposeReplay, cut))(w)
+			}},
 		{name: "stray that one file explains", files: crowd(pass), want: "regression; introduced c exit-code", rechecks: 4,
 			set: straying(func(s scene) bool { return atCut(s) && with("c")(s) })},
 		{name: "old stray that hid a polluted test", files: polluted("a", "z"), set: straying(with("a", "z")),

@@ -114,13 +114,28 @@ func strayAtBase(p pair) look {
 	return l
 }
 
-// strayRulings leaves out a stray if a part of its files has one that stands no better.
+// strayRulings leaves out a stray if a part of its files has one that stands no better. Those that
+// could not be measured for one cause are one ruling, as a runner may fail so in every attempt.
 func (j *Judge) strayRulings() []ruling {
 	var rulings []ruling
+	unsettled := map[[3]string][]ruling{}
 	for _, s := range j.strays {
-		if len(s.rulings) > 0 && !s.hasPart() {
-			rulings = append(rulings, s.rulings...)
+		if len(s.rulings) == 0 || s.hasPart() {
+			continue
 		}
+		if r := s.rulings[0]; r.standing == unmeasured || r.standing == open {
+			cause := [3]string{r.Suite, string(r.Reason), incidental.ReplaceAllString(r.Message, "")}
+			unsettled[cause] = append(unsettled[cause], r)
+		} else {
+			rulings = append(rulings, r)
+		}
+	}
+	for _, alike := range unsettled {
+		r := slices.MinFunc(alike, func(a, b ruling) int { return compareFindings(a.Finding, b.Finding) })
+		if len(alike) > 1 {
+			r.Why += fmt.Sprintf(" It failed in the same way in %s.", count(len(alike)-1, "other attempt"))
+		}
+		rulings = append(rulings, r)
 	}
 	return rulings
 }

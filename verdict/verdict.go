@@ -159,11 +159,13 @@ func sorted(findings []artifacts.Finding) []artifacts.Finding {
 	if findings == nil {
 		return []artifacts.Finding{}
 	}
-	slices.SortFunc(findings, func(a, b artifacts.Finding) int {
-		return cmp.Or(strings.Compare(a.Suite, b.Suite), strings.Compare(a.File, b.File), strings.Compare(a.Test, b.Test),
-			strings.Compare(a.Why, b.Why), strings.Compare(firstAttempt(a), firstAttempt(b)))
-	})
+	slices.SortFunc(findings, compareFindings)
 	return findings
+}
+
+func compareFindings(a, b artifacts.Finding) int {
+	return cmp.Or(strings.Compare(a.Suite, b.Suite), strings.Compare(a.File, b.File), strings.Compare(a.Test, b.Test),
+		strings.Compare(a.Why, b.Why), strings.Compare(firstAttempt(a), firstAttempt(b)))
 }
 
 func firstAttempt(f artifacts.Finding) string {
