@@ -211,6 +211,8 @@ func (p *Pool) watch(id string, progress worker.Progress) {
 		switch {
 		case progress.Freed:
 			s.Freed(id, now)
+		case progress.Queued, progress.Admitted:
+			s.Queued(id, progress.Queued)
 		case progress.Runner != "":
 			s.Version(id, progress.Runner)
 		case progress.Failing != "":

@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -105,6 +106,21 @@ func TestTwoControllersShareTheSlots(t *testing.T) {
 	if m := first.await(1)["a.t"]; m.Failing() || len(m.Tests) != 1 {
 		t.Errorf("got %+v", m)
 	}
+}
+
+func TestARunSaysThatItWaitsForAnothersSlots(t *testing.T) {
+	p := newProject(t, 1)
+	commit := p.Commit("holds.t", `echo yes >"$OUT/holding"; until [ -e "$OUT/enough" ]; do sleep 0.05; done`, "a.t", "true")
+	first, second := p.start(), p.start()
+	first.submit(commit, "holds.t")
+	eventually(t, "the first run has the slot", func() bool { return p.trace("holding") != "" })
+	second.submit(commit, "a.t")
+	eventually(t, "the second says why it waits", func() bool {
+		return slices.Contains(second.Snapshot().Waiting, "another run has the slots of here")
+	})
+	must(t, os.WriteFile(filepath.Join(p.outside, "enough"), nil, 0o644))
+	second.await(1)
+	testenv.Equal(t, len(second.Snapshot().Waiting), 0)
 }
 
 func TestServicesLiveForOneSlotAndCommit(t *testing.T) {

@@ -60,6 +60,25 @@ func TestAFailedSetupIsTriedTwiceAndNamed(t *testing.T) {
 	}
 }
 
+func TestASetupThatLacksAProgramSaysWhereToPutIt(t *testing.T) {
+	p := newProject(t, 1)
+	p.suite().Setup = "no-such-compiler"
+	m := p.start().sweep(p.Commit("a.t", "true"), "a.t")["a.t"]
+	if m.gaveUp == nil || !strings.Contains(m.gaveUp.Message, "no-such-compiler") || !strings.Contains(m.gaveUp.Message, "the host's `path`") {
+		t.Errorf("got %+v", m.gaveUp)
+	}
+}
+
+func TestBusyBoxsTarIsNamedAsTheCause(t *testing.T) {
+	p, tools := newProject(t, 1), t.TempDir()
+	must(t, os.Symlink(testenv.Need(t, "busybox"), filepath.Join(tools, "tar")))
+	p.options.Hosts[0].Path, p.suite().Setup = []string{tools}, "touch made"
+	m := p.start().sweep(p.Commit("a.t", "true"), "a.t")["a.t"]
+	if m.gaveUp == nil || !strings.Contains(m.gaveUp.Message, "apk add tar") {
+		t.Errorf("got %+v", m.gaveUp)
+	}
+}
+
 func TestWhatATestChangesIsSavedAndUndone(t *testing.T) {
 	p := newProject(t, 1)
 	commit := p.Commit("kept", "old", "gone", "x", "a.t", "echo new >kept; rm gone; echo hello >added; touch $TMPDIR/left",

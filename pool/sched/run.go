@@ -31,6 +31,8 @@ type run struct {
 	suspected   map[string]bool
 
 	yielding, yielded, stopping, freed bool
+	// queued says that it waits on its host for a slot that another controller has.
+	queued bool
 	// hungry says that it was given the room of a file that has been killed for memory.
 	hungry bool
 	// moveTo is set by a reroute: the batch that what is left is to be like.
@@ -170,6 +172,13 @@ func (h *host) occupy(r *run, sign int) {
 	h.memory += int64(sign) * r.batch.lane.Memory
 	if r.batch.lane.Exclusive {
 		h.exclusive += sign
+	}
+}
+
+// Queued says whether an attempt waits for a slot that another controller has.
+func (s *Scheduler) Queued(id string, queued bool) {
+	if r := s.runs[id]; r != nil {
+		r.queued = queued
 	}
 }
 

@@ -31,6 +31,9 @@ func (s *Scheduler) Snapshot(now time.Time) artifacts.Snapshot {
 			if r == nil {
 				continue
 			}
+			if r.queued && r.started == 0 {
+				snapshot.Waiting = append(snapshot.Waiting, "another run has the slots of "+h.Name)
+			}
 			a := r.attempt
 			slot := artifacts.SlotState{Slot: a.Slot, Attempt: a.ID, Purpose: a.Purpose, Shard: a.Shard, Suite: a.Suite, Commit: a.Commit,
 				Files: append([]string{}, a.Files...), Since: r.since}
@@ -48,6 +51,7 @@ func (s *Scheduler) Snapshot(now time.Time) artifacts.Snapshot {
 	}
 	snapshot.FilesDone = min(snapshot.FilesDone, snapshot.FilesTotal)
 	slices.Sort(snapshot.Waiting)
+	snapshot.Waiting = slices.Compact(snapshot.Waiting)
 	return snapshot
 }
 

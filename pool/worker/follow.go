@@ -53,6 +53,8 @@ func (f *follower) hear(verb, rest string) {
 		started, _ := strconv.Atoi(count)
 		f.file = file
 		f.watch(Progress{Started: started, File: file, Yielding: verb == "yielding"})
+	case "queued", "admitted":
+		f.watch(Progress{Queued: verb == "queued", Admitted: verb == "admitted"})
 	case "version":
 		f.watch(Progress{Runner: artifacts.PlainLine(rest)})
 	case "fail":
@@ -187,6 +189,9 @@ func (w *Worker) endingFault(end ending, log []byte) error {
 		if end.size > 0 {
 			return nil
 		}
+	}
+	if bytes.Contains(log, []byte("BusyBox v")) {
+		return w.fault(artifacts.FaultMissingTool, "BusyBox's tar cannot copy what deps and setup make", "install GNU tar and find there; on Alpine: apk add tar findutils")
 	}
 	return w.fault(artifacts.FaultHost, "could not start an attempt: "+logEnd, "check that its workdir can be written, and run `shardgate hosts`")
 }

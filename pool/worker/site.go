@@ -79,6 +79,8 @@ type Progress struct {
 
 	Runner  string
 	Failing string
+	// Queued says that it waits for a slot that another controller has, and Admitted that it got one.
+	Queued, Admitted bool
 	// Freed says that the slot can be used again, although the outbox is still on its way.
 	Freed bool
 }

@@ -26,9 +26,13 @@ take_tokens() {
   local waited=0
   while :; do
     while ((${#tokens[@]} < $3)) && claim_lowest "$1" "$2" "$self"; do tokens+=("$1/$REPLY"); done
-    ((${#tokens[@]} < $3)) || return 0
+    if ((${#tokens[@]} >= $3)); then
+      ((waited < ticks_per_second)) || say "admitted $id"
+      return 0
+    fi
     [[ ! -e $job/stop ]] || { ending=stopped && return 1; }
     ((++waited < $4 * ticks_per_second)) || { ending=busy && return 1; }
+    ((waited != ticks_per_second)) || say "queued $id"
     nap
   done
 }

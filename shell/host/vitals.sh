@@ -70,7 +70,10 @@ report_vitals() {
 # find_tools NAMES: answers with those that are missing.
 find_tools() {
   local tool missing=
-  for tool; do command -v "$tool" >/dev/null || missing="$missing $tool"; done
+  for tool; do
+    # pytest's runner also takes the module.
+    command -v "$tool" >/dev/null || { [[ $tool == pytest ]] && python3 -c 'import pytest' 2>/dev/null; } || missing="$missing $tool"
+  done
   say "missing answer$missing"
 }
 
