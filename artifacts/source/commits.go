@@ -60,13 +60,13 @@ func (r *Repo) Snapshot(ctx context.Context) (string, error) {
 	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
 		env = append(env, role+"_NAME=shardgate", role+"_EMAIL=shardgate@invalid", role+"_DATE=2000-01-01T00:00:00Z")
 	}
-	if err := r.run(ctx, call{args: []string{"add", "--all"}, env: env}); err != nil {
+	if err := r.addAll(ctx, env); err != nil {
 		return "", err
 	}
 	if err := r.snapshotSubmodules(ctx, env); err != nil {
 		return "", err
 	}
-	tree, err := r.output(ctx, call{args: []string{"write-tree"}, env: env})
+	tree, err := r.output(ctx, call{options: forOwnIndex, args: []string{"write-tree"}, env: env})
 	if err != nil {
 		return "", err
 	}
@@ -74,6 +74,18 @@ func (r *Repo) Snapshot(ctx context.Context) (string, error) {
 		return head, err
 	}
 	return r.output(ctx, call{args: []string{"commit-tree", "--no-gpg-sign", "-p", head, "-m", "Uncommitted changes", tree}, env: env})
+}
+
+// addAll also takes the files outside a sparse checkout, and those whose line endings git would warn of.
+func (r *Repo) addAll(ctx context.Context, env []string) error {
+	const unknownOption = 129
+	options := slices.Concat(forOwnIndex, []string{"-c", "core.safecrlf=false"})
+	err := r.run(ctx, call{options: options, args: []string{"add", "--all", "--sparse"}, env: env})
+	if exitedWith(err, unknownOption) {
+		// Before 2.34.
+		return r.run(ctx, call{options: options, args: []string{"add", "--all"}, env: env})
+	}
+	return err
 }
 
 // copyIndex keeps the index's time, by which git knows which files to read again.
@@ -113,7 +125,7 @@ func (r *Repo) snapshotSubmodules(ctx context.Context, env []string) error {
 		}
 		commit, err := sub.Snapshot(ctx)
 		if err == nil {
-			err = r.run(ctx, call{args: []string{"update-index", "--cacheinfo", submoduleMode, commit, path}, env: env})
+			err = r.run(ctx, call{options: forOwnIndex, args: []string{"update-index", "--cacheinfo", submoduleMode, commit, path}, env: env})
 		}
 		if err != nil {
 			return fmt.Errorf("submodule %s: %w", path, err)

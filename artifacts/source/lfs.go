@@ -3,12 +3,10 @@ package source
 import (
 	"archive/tar"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
-	"os/exec"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -68,13 +66,17 @@ func (m module) lfsPointers(ctx context.Context) (map[string]string, error) {
 	empty := &Repo{Root: scratch, nested: m.repo.nested, env: []string{
 		"GIT_INDEX_FILE=" + filepath.Join(scratch, "index"), "GIT_DIR=" + m.repo.GitDir, "GIT_WORK_TREE=" + scratch,
 	}}
-	if _, err := empty.Git(ctx, "read-tree", "--no-sparse-checkout", m.commit); err != nil {
+	// A sparse checkout would hide the attributes outside it, and a file monitor would stay to watch this folder.
+	options := slices.Concat(forOwnIndex, []string{"-c", "core.sparseCheckout=false", "-c", "core.fsmonitor="})
+	if err := empty.run(ctx, call{options: options, args: []string{"read-tree", m.commit}}); err != nil {
 		return nil, err
 	}
-	out, err := empty.Git(ctx, "grep", "--cached", "--text", "-z", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules",
-		"-G", "-e", "^oid sha256:", "--", ":(attr:filter=lfs)")
+	out, err := empty.output(ctx, call{options: options, args: []string{
+		"grep", "--cached", "--text", "-z", "--no-color", "--no-line-number", "--no-column", "--no-recurse-submodules",
+		"-G", "-e", "^oid sha256:", "--", ":(attr:filter=lfs)",
+	}})
 	// Status 1 says that nothing matches.
-	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != 1) {
+	if err != nil && !exitedWith(err, 1) {
 		return nil, err
 	}
 	pointers := map[string]string{}

@@ -88,10 +88,12 @@ func (r *Repo) Git(ctx context.Context, args ...string) (string, error) {
 }
 
 type call struct {
-	args   []string
-	env    []string
-	stdin  io.Reader
-	stdout io.Writer
+	args []string
+	// options are git's own, and go before args.
+	options []string
+	env     []string
+	stdin   io.Reader
+	stdout  io.Writer
 }
 
 func (r *Repo) output(ctx context.Context, c call) (string, error) {
@@ -103,7 +105,7 @@ func (r *Repo) output(ctx context.Context, c call) (string, error) {
 
 func (r *Repo) run(ctx context.Context, c call) error {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "git", c.args...)
+	cmd := exec.CommandContext(ctx, "git", slices.Concat(c.options, c.args)...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = r.Root, c.stdin, c.stdout, &stderr
 	// Without optional locks, even `git status` leaves the index alone. Replace refs would make
 	// the controller see another history than the hosts.
@@ -115,18 +117,38 @@ func (r *Repo) run(ctx context.Context, c call) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case stderr.Len() > 0:
-		return fmt.Errorf("git %s: %s", c.args[0], strings.TrimSpace(stderr.String()))
+		return &gitError{fmt.Sprintf("git %s: %s", c.args[0], strings.TrimSpace(stderr.String())), err}
 	}
 	return fmt.Errorf("git %s: %w", c.args[0], err)
 }
 
-var repositoryVariable = regexp.MustCompile(`^GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|SHALLOW_FILE)=`)
+// gitError has git's words, and behind them its exit status.
+type gitError struct {
+	text string
+	exit error
+}
+
+func (e *gitError) Error() string { return e.text }
+func (e *gitError) Unwrap() error { return e.exit }
+
+func exitedWith(err error, status int) bool {
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return ok && exit.ExitCode() == status
+}
+
+// forOwnIndex keeps work on an index of ours from running the user's hooks, or leaving files in .git.
+var forOwnIndex = []string{"-c", "core.hooksPath=" + os.DevNull, "-c", "core.splitIndex=false"}
+
+var (
+	repositoryVariable = regexp.MustCompile(`^GIT_(DIR|COMMON_DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|SHALLOW_FILE)=`)
+	// These change what our arguments mean. A hook has them if git was started with the options of those names.
+	meaningVariable = regexp.MustCompile(`^GIT_(\w+_PATHSPECS|ATTR_SOURCE|CONFIG)=`)
+)
 
 func (r *Repo) inherited() []string {
-	if r.nested {
-		return slices.DeleteFunc(os.Environ(), repositoryVariable.MatchString)
-	}
-	return os.Environ()
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return meaningVariable.MatchString(variable) || r.nested && repositoryVariable.MatchString(variable)
+	})
 }
 
 func splitNUL(out string) []string {

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -136,32 +138,44 @@ func (m module) objectsWithoutOldFiles(ctx context.Context, revs, excluded strin
 
 // excluded lists, as "^HASH" lines, the commits of a module that both we and the host have.
 func (m *Manifest) excluded(ctx context.Context, module module, had []string) (string, error) {
-	var revs strings.Builder
+	names := map[string][]string{}
 	for _, name := range had {
 		// With another shallow boundary, or from a partial clone, the host's commit has another past than ours.
-		parts := strings.Split(name, "-")
-		if len(parts) != 3 || parts[1] != m.history {
-			continue
+		if parts := strings.Split(name, "-"); len(parts) == 3 && parts[1] == m.history {
+			names[parts[0]] = append(names[parts[0]], name)
 		}
+	}
+	top := m.tree.modules[0].repo
+	commits, err := top.present(ctx, slices.Sorted(maps.Keys(names)))
+	if err == nil && module.path != "." {
 		// Only the repository's own commits are named, so a submodule is always sent whole unless
 		// the host had it in a commit that we can read.
-		if module.path == "." {
-			revs.WriteString(parts[0] + "\n")
-		} else if commit, ok := m.tree.modules[0].repo.moduleAt(ctx, parts[0], module.path, name); ok {
-			revs.WriteString(commit + "\n")
+		var pinned []string
+		for _, commit := range commits {
+			for _, name := range names[commit] {
+				if pin, ok := top.moduleAt(ctx, commit, module.path, name); ok {
+					pinned = append(pinned, pin)
+				}
+			}
 		}
+		commits, err = module.repo.present(ctx, pinned)
 	}
-	if revs.Len() == 0 {
-		return "", nil
-	}
-	out, err := module.repo.output(ctx, call{args: []string{"cat-file", "--batch-check=^%(objectname)"}, stdin: strings.NewReader(revs.String())})
-	revs.Reset()
-	for line := range strings.Lines(out + "\n") {
-		if strings.HasPrefix(line, "^") {
-			revs.WriteString(line)
-		}
+	var revs strings.Builder
+	for _, commit := range commits {
+		revs.WriteString("^" + commit + "\n")
 	}
 	return revs.String(), err
+}
+
+// present returns those of the commits that the clone has. Asked in any other way, a partial clone
+// would try to fetch each of the others.
+func (r *Repo) present(ctx context.Context, commits []string) ([]string, error) {
+	if len(commits) == 0 {
+		return nil, nil
+	}
+	args := []string{"rev-list", "--no-walk", "--ignore-missing", "--missing=allow-any", "--stdin"}
+	out, err := r.output(ctx, call{args: args, stdin: strings.NewReader(strings.Join(commits, "\n") + "\n")})
+	return strings.Fields(out), err
 }
 
 // moduleAt returns a submodule's commit in the manifest of that name, if we would make the same one.

@@ -23,7 +23,8 @@ fix_environment() {
         *_AUTH | *_AUTH_* | *COOKIE* | *WEBHOOK* | *_DSN | SSH_AGENT_PID | *ASKPASS) drop_credential "$name" ;;
       # These would point a test, or our own git, at the caller's repository or ledger.
       GIT_DIR | GIT_WORK_TREE | GIT_INDEX_FILE | GIT_COMMON_DIR | GIT_PREFIX | GIT_OBJECT_DIRECTORY | GIT_CONFIG* | \
-        GIT_ALTERNATE_* | GIT_QUARANTINE_PATH | SHARDGATE_* | LC_* | LANGUAGE | CDPATH | BASH_ENV) unset "$name" ;;
+        GIT_ALTERNATE_* | GIT_QUARANTINE_PATH | GIT_SHALLOW_FILE | GIT_*_PATHSPECS | GIT_ATTR_SOURCE | GIT_NAMESPACE | \
+        GIT_EXTERNAL_DIFF | SHARDGATE_* | LC_* | LANGUAGE | CDPATH | BASH_ENV) unset "$name" ;;
       *) [[ ${!name} != *://*:*@* ]] || drop_credential "$name" ;;
     esac
   done
