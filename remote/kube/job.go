@@ -46,6 +46,7 @@ func (j *Job) observe(pod podState, now time.Time) {
 	if j.pod.Metadata.Name == "" {
 		j.warning = nil
 	}
+	pod.keepPullFailures(j.pod)
 	j.pod = pod
 	stamp := func(step *time.Time, reached bool) {
 		if reached && step.IsZero() {

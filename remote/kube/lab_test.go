@@ -52,6 +52,15 @@ func (b *bench) kubectl(args ...string) string {
 	return b.Run(b.t, "", append([]string{"kubectl", "-n", b.options.Namespace}, args...)...)
 }
 
+// prefer gives kubectl a kuberc with these defaults.
+func (b *bench) prefer(defaults string) {
+	b.link.kuberc = b.options.Kubeconfig + ".kuberc"
+	text := "apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\ndefaults: " + defaults
+	if err := os.WriteFile(b.link.kuberc, []byte(text), 0o600); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
 func (b *bench) cluster() *Cluster {
 	cluster := must(New(&b.link, b.options, b.owner))
 	b.t.Cleanup(func() {

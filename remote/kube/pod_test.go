@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -175,12 +174,7 @@ func TestJobsThatNobodyWouldUseAreDeleted(t *testing.T) {
 
 func TestJobsAreDeletedWhateverThatHostPrefers(t *testing.T) {
 	b, ctx := newBench(t), t.Context()
-	b.link.kuberc = b.options.Kubeconfig + ".kuberc"
-	const askFirst = `{"apiVersion": "kubectl.config.k8s.io/v1beta1", "kind": "Preference",
-		"defaults": [{"command": "delete", "options": [{"name": "interactive", "default": "true"}]}]}`
-	if err := os.WriteFile(b.link.kuberc, []byte(askFirst), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	b.prefer(`[{command: delete, options: [{name: interactive, default: "true"}]}]`)
 	switchTo := func(namespace string) {
 		b.Run(t, "", "kubectl", "--kubeconfig", b.options.Kubeconfig, "config", "set-context", "--current", "--namespace", namespace)
 	}
@@ -197,6 +191,27 @@ func TestJobsAreDeletedWhateverThatHostPrefers(t *testing.T) {
 	if left := b.kubectl("get", "jobs", "-o", "name"); left != "" {
 		t.Error("left behind:", left)
 	}
+}
+
+func TestKubercDefaultsChangeNothing(t *testing.T) {
+	b, ctx := newBench(t), t.Context()
+	b.prefer(`
+- {command: version, options: [{name: output, default: yaml}]}
+- {command: auth can-i, options: [{name: all-namespaces, default: "true"}, {name: quiet, default: "true"}]}
+- {command: create, options: [{name: dry-run, default: client}, {name: edit, default: "true"}]}
+- {command: exec, options: [{name: tty, default: "true"}]}
+- {command: delete, options: [{name: cascade, default: orphan}, {name: dry-run, default: server}, {name: all-namespaces, default: "true"}]}
+- command: get
+  options: [{name: output, default: wide}, {name: show-labels, default: "true"}, {name: all-namespaces, default: "true"},
+    {name: watch, default: "true"}, {name: sort-by, default: .absent}, {name: field-selector, default: status.phase=Failed}]`)
+	cluster := b.cluster()
+	if checks, job := cluster.Check(ctx); job == nil || !strings.HasPrefix(checks[0].Detail, "v1.") && !strings.HasPrefix(checks[0].Detail, "version.Info") {
+		t.Fatalf("%+v", checks)
+	}
+	if err := cluster.DeleteAll(ctx); err != nil {
+		t.Error(err)
+	}
+	eventually(t, "the Job and its Pod go", func() bool { return b.kubectl("get", "jobs,pods", "-o", "name") == "" })
 }
 
 func TestHardenedTemplate(t *testing.T) {

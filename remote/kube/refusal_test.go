@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"shardgate/artifacts"
 	"shardgate/scripts/kubelab"
@@ -28,6 +29,7 @@ func TestRefusalsAreNamed(t *testing.T) {
 		"image, no bash": {image("localhost/pause:lab"), []string{"StartError", "has bash"}},
 		"tool missing":   {template("spec: {containers: [{name: shardgate, env: [{name: 'BASH_FUNC_command%%', value: '() { [[ $2 != git ]]; }'}]}]}"), []string{"the image has no git"}},
 		"pod security":   {template("spec: {volumes: [{name: h, hostPath: {path: /tmp}}]}"), []string{"PodSecurity", "hostPath"}},
+		"account":        {template("spec: {serviceAccountName: tester}"), []string{`"tester" not found`, "serviceAccountName"}},
 		"misspelt":       {template("spec: {tolerashuns: []}"), []string{"tolerashuns"}},
 		"secret":         {template("spec: {containers: [{name: shardgate, envFrom: [{secretRef: {name: npm}}]}]}"), []string{`"npm" not found`}},
 		"secret volume":  {template("spec: {volumes: [{name: s, secret: {secretName: npm}}], containers: [{name: shardgate, volumeMounts: [{name: s, mountPath: /s}]}]}"), []string{`"npm" not found`}},
@@ -72,6 +74,50 @@ func TestBusyClusterIsWaitedFor(t *testing.T) {
 		_ = must(newBench(t).cluster().Create(ctx, Size{Slot: 1, Memory: 1 << 50}))[0].Await(ctx, func(busy *artifacts.Fault) { stop(busy) })
 		wantFault(t, context.Cause(ctx), artifacts.FaultBusy, "Insufficient memory")
 	})
+}
+
+// The lab has no registry, so these states are written out as the kubelet's source words them.
+func TestWhyAPullFailedOutlastsItsBackOff(t *testing.T) {
+	for _, test := range []struct {
+		reason, message string
+		kind            artifacts.FaultKind
+		next            string
+	}{
+		{"ErrImagePull", "429 Too Many Requests", artifacts.FaultBusy, "ImagePullBackOff"},
+		{"ErrImagePull", "manifest unknown", artifacts.FaultRefused, "ImagePullBackOff"},
+		{"SignatureValidationFailed", "the signature validation failed", artifacts.FaultRefused, ""},
+		{"RegistryUnavailable", "the registry is unavailable", artifacts.FaultRefused, ""},
+		{"ImageInspectError", "Failed to inspect image", artifacts.FaultRefused, ""},
+	} {
+		job := &Job{}
+		wait := func(reason, message string) {
+			pod, _ := parsePod(`p||{}|{"containerStatuses": [{"name": "shardgate", "state": {"waiting": {"reason": "` + reason + `", "message": "` + message + `"}}}]}`)
+			job.observe(pod, time.Now())
+		}
+		wait(test.reason, test.message)
+		if test.next != "" {
+			wait(test.next, "Back-off pulling image")
+			wait(test.next, "Back-off pulling image")
+		}
+		blocked := job.pod.obstacle()
+		if blocked == nil {
+			t.Fatalf("%s is no obstacle", test.reason)
+		}
+		wantFault(t, blocked.Fault, test.kind, test.message)
+	}
+}
+
+func TestBrokenWebhookIsNotBlamedOnTheKubeconfig(t *testing.T) {
+	b := newBench(t)
+	// The API server itself answers there, with a certificate that a webhook's client does not trust.
+	b.Run(t, `{"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "`+b.options.Namespace+`"},
+		"webhooks": [{"name": "policy.example.com", "clientConfig": {"url": "https://127.0.0.1:6443/"}, "sideEffects": "None", "admissionReviewVersions": ["v1"],
+		"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "`+b.options.Namespace+`"}},
+		"rules": [{"apiGroups": ["batch"], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["jobs"]}]}]}`, "kubectl", "create", "-f", "-")
+	cluster := b.cluster()
+	var err error
+	eventually(t, "the webhook is asked", func() bool { _, err = cluster.Create(t.Context(), Size{Slot: 1}); return err != nil })
+	wantFault(t, err, artifacts.FaultUnreachable, "x509", "webhook mended")
 }
 
 func TestCheck(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -123,11 +124,25 @@ func (s *session) settle(ctx context.Context, o Options) Options {
 
 func (s *session) deleteJobs(ctx context.Context, which ...string) error {
 	// A kuberc may have kubectl ask first, and exit 0 on hearing nothing. Older ones lack the flag against that.
-	_, err := s.kubectl(ctx, "delete Jobs", "y\n", append([]string{"delete", "jobs", "--wait=false", "--ignore-not-found"}, which...)...)
+	_, err := s.kubectl(ctx, "delete Jobs", "y\n", append([]string{"delete", "jobs.batch", "--wait=false", "--ignore-not-found"}, which...)...)
 	return err
 }
 
-func (s *session) script(args ...string) string { return s.command + " " + shell.Quote(args...) }
+// stockFlags undo the defaults that a kuberc may give a verb. KUBERC=off would also lift that
+// file's limits on credential plugins.
+var stockFlags = map[string][]string{
+	"auth":    {"--all-namespaces=false", "--quiet=false"},
+	"create":  {"--dry-run=none", "--edit=false"},
+	"delete":  {"--all-namespaces=false", "--cascade=background", "--dry-run=none"},
+	"exec":    {"--tty=false"},
+	"get":     {"--all-namespaces=false", "--field-selector=", "--output=", "--show-labels=false", "--sort-by=", "--watch=false"},
+	"version": {"--output="},
+}
+
+// script is a call of kubectl. Of a flag that is given twice, the later counts.
+func (s *session) script(args ...string) string {
+	return s.command + " " + shell.Quote(slices.Concat(args[:1], stockFlags[args[0]], args[1:])...)
+}
 
 func asKubectlFault(doing string, err error) error {
 	if exit, ok := scriptFailure(err); ok {

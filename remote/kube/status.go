@@ -133,6 +133,19 @@ func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
+// keepPullFailures carries over why a pull failed. Older kubelets do not repeat it while they back off.
+func (p podState) keepPullFailures(before podState) {
+	earlier := slices.Concat(before.Status.InitContainerStatuses, before.Status.ContainerStatuses)
+	for _, c := range slices.Concat(p.Status.InitContainerStatuses, p.Status.ContainerStatuses) {
+		for _, old := range earlier {
+			if now, was := c.State.Waiting, old.State.Waiting; old.Name == c.Name && now != nil && was != nil &&
+				now.Reason == "ImagePullBackOff" && was.Reason == "ErrImagePull" {
+				*now = *was
+			}
+		}
+	}
+}
+
 // obstacle is nil while a Pod is merely on its way.
 func (p podState) obstacle() *obstacle {
 	if c := p.condition("PodScheduled"); c.Status == "False" {
@@ -154,9 +167,9 @@ func (p podState) obstacle() *obstacle {
 		}
 		const pullRemedy = "check `image`; a private registry needs imagePullSecrets in the `template`"
 		switch waiting.Reason {
-		case "InvalidImageName", "ErrImageNeverPull":
+		case "InvalidImageName", "ErrImageNeverPull", "SignatureValidationFailed":
 			return refused(0, pullRemedy, waiting.Message)
-		case "ErrImagePull", "ImagePullBackOff":
+		case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError":
 			if containsAny(waiting.Message, "qps exceeded", "toomanyrequests", "too many requests") {
 				return &obstacle{fault(artifacts.FaultBusy, "", "pulls of %s are being throttled: %s", c.Image, waiting.Message), pendingLimit}
 			}
@@ -164,13 +177,18 @@ func (p podState) obstacle() *obstacle {
 				return refused(0, pullRemedy, waiting.Message)
 			}
 			return refused(retryPatience, pullRemedy, waiting.Message)
-		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError":
+		case "CreateContainerConfigError", "CreateContainerError", "RunContainerError", "PreCreateHookError", "PreStartHookError", "PostStartHookError":
 			return refused(retryPatience, "create what the `template` refers to in this namespace, or mend the template", waiting.Message)
 		case "CrashLoopBackOff":
 			return refused(retryPatience, "mend that container in the `template`", cmp.Or(c.LastState.Terminated, waiting).Message)
 		}
 	}
 	return nil
+}
+
+var nodeSetupFailures = []string{
+	"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedPrepareDynamicResources",
+	"FailedCreatePodSandBox", "FailedCreatePodContainer", "NetworkNotReady",
 }
 
 // eventObstacle reads a warning about a Job or its Pod, which is the only trace of some refusals.
@@ -181,7 +199,7 @@ func eventObstacle(reason, message string) *obstacle {
 	switch {
 	case reason == "FailedMount" && containsAny(message, "not found"):
 		return refused(retryPatience, "create the Secret or ConfigMap in this namespace, or take its volume out of the `template`")
-	case reason == "FailedMount" || reason == "FailedAttachVolume" || reason == "FailedCreatePodSandBox":
+	case slices.Contains(nodeSetupFailures, reason):
 		return &obstacle{fault(artifacts.FaultBusy, "if this lasts, see `kubectl describe pod`; a volume that Pods share must be ReadWriteMany",
 			"a Pod's node cannot set it up (%s): %s", reason, message), pendingLimit}
 	case reason != "FailedCreate":
@@ -193,6 +211,9 @@ func eventObstacle(reason, message string) *obstacle {
 		return refused(0, "take what it names out of the `template`, or use a namespace that allows it")
 	case containsAny(message, "status unknown for quota"):
 		return nil
+	case containsAny(message, "error looking up service account"):
+		// A new namespace gets its default one a moment later.
+		return refused(retryPatience, "create that service account in this namespace, or take serviceAccountName out of the `template`")
 	case containsAny(message, "forbidden", "denied", "invalid"):
 		return refused(2*time.Second, "change `cpu`, `memory` or the `template` to fit the namespace's policy")
 	}
@@ -222,6 +243,9 @@ func kubectlFault(doing string, status int, stderr string) *artifacts.Fault {
 		return is(artifacts.FaultRefused, "create the namespace, or set `namespace` under [host.kube] to one that exists")
 	case containsAny(said, "exceeded quota", "too many requests"):
 		return is(artifacts.FaultBusy, "")
+	case containsAny(said, "failed calling webhook"):
+		// The rest is the API server's trouble with that webhook, and says nothing of our certificates or rights.
+		return is(artifacts.FaultUnreachable, "have that admission webhook mended")
 	case containsAny(said, "unauthorized", "must be logged in", "provide credentials", "getting credentials"):
 		return is(artifacts.FaultAuth, "log in to the cluster again on the host that runs kubectl")
 	case containsAny(said, "forbidden") && containsAny(said, " cannot "):
