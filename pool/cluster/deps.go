@@ -17,8 +17,6 @@ const (
 	// depsInImage and depsCache are where an image and a volume may offer dependencies.
 	depsInImage = "/shardgate-deps"
 	depsCache   = "/shardgate-cache"
-	// installsAtOnce bounds the installs that cannot be handed on, having no deps.paths.
-	installsAtOnce = 4
 )
 
 // treeKey is the same for suites that are set up alike, which share a tree in each Pod.
@@ -29,12 +27,13 @@ type tree struct {
 	// number gives it the same path in every Pod.
 	number  int
 	handoff string
-	// first is held by the Pod that installs, and guards the fields below.
-	first     *semaphore.Weighted
+	// first is held by the Pod that installs, until it has handed the install on.
+	first *semaphore.Weighted
+
+	// The site's lock guards the rest.
 	installed bool
-	// parcel is that install, unless the image has it or it cannot be handed on.
-	parcel  *kube.Parcel
-	inImage bool
+	// parcel is that install, unless the image or the volume had it, or it cannot be handed on.
+	parcel *kube.Parcel
 }
 
 func (s *Site) tree(of worker.Tree) *tree {
@@ -53,17 +52,21 @@ func (s *Site) tree(of worker.Tree) *tree {
 	return s.trees[key]
 }
 
-func (s *Site) treeSettings(key worker.Tree, slot int) []string {
+func (s *Site) treeSettings(key worker.Tree, p *pod) []string {
 	t := s.tree(key)
 	s.mu.Lock()
-	image := shell.Digest(s.cluster.Digest(), s.arch)
+	image, mayNotInstall := shell.Digest(s.cluster.Digest(), s.arch), p.mayNotInstall == t
 	s.mu.Unlock()
-	return []string{
-		"SG_POD=" + strconv.Itoa(slot), "SG_PODS=" + strconv.Itoa(s.slots),
+	settings := []string{
+		"SG_POD=" + strconv.Itoa(p.Slot), "SG_PODS=" + strconv.Itoa(s.slots),
 		"SG_TREE=" + strconv.Itoa(t.number), "SG_HANDOFF=" + t.handoff, "SG_IMAGE=" + image,
 		"SG_DEPS_IMAGE=" + depsInImage, "SG_DEPS_CACHE=" + depsCache,
 		"SG_DEPS_INPUTS=" + strings.Join(s.shared.Suites[key.Suite].Deps.Inputs, "\n"),
 	}
+	if mayNotInstall {
+		settings = append(settings, "SG_INSTALL=echo "+declined+"; exit 1")
+	}
+	return settings
 }
 
 // Prepare implements worker.Site. One Pod proves that a suite can be set up. After that, a tree is
@@ -81,11 +84,9 @@ func (s *Site) Prepare(ctx context.Context, key worker.Tree) error {
 		p, err := s.acquire(ctx, 0, t)
 		if err == nil {
 			_, leave := s.lease(p)
-			err = s.prepareIn(ctx, p, key)
-			leave()
-		}
-		if err == nil {
 			s.warm(key)
+			err = s.prepareIn(ctx, p, key, s.install)
+			leave()
 		}
 		if !lost(err) || tries == 3 || ctx.Err() != nil {
 			return err
@@ -97,7 +98,8 @@ func lost(err error) bool { return err != nil && artifacts.AsFault(err).Kind == 
 
 var errStopped = &artifacts.Fault{Kind: artifacts.FaultLost, Message: "stopped while waiting for the setup"}
 
-func (s *Site) prepareIn(ctx context.Context, p *pod, key worker.Tree) (err error) {
+// prepareIn sets a tree up in a Pod that lacks it. withDeps does so for a suite that has an install.
+func (s *Site) prepareIn(ctx context.Context, p *pod, key worker.Tree, withDeps func(context.Context, *pod, worker.Tree) error) (err error) {
 	if p.preparing.Acquire(ctx, 1) != nil {
 		return errStopped
 	}
@@ -111,59 +113,10 @@ func (s *Site) prepareIn(ctx context.Context, p *pod, key worker.Tree) (err erro
 	case s.shared.Suites[key.Suite].Deps.Install == "":
 		err = p.worker.Prepare(ctx, key)
 	default:
-		err = s.install(ctx, p, key)
+		err = withDeps(ctx, p, key)
 	}
 	if err == nil {
 		s.update(func() { p.trees[t], s.proven[key.Suite] = true, true })
 	}
 	return err
-}
-
-// install lets the first Pod install while the others wait, and hands them what it made.
-func (s *Site) install(ctx context.Context, p *pod, key worker.Tree) error {
-	t := s.tree(key)
-	if t.first.Acquire(ctx, 1) != nil {
-		return errStopped
-	}
-	if !t.installed || t.parcel != nil && t.parcel.Gone() {
-		defer t.first.Release(1)
-		if err := p.worker.Prepare(ctx, key); err != nil {
-			return err
-		}
-		t.installed, t.parcel = true, t.export(ctx, p)
-		return nil
-	}
-	parcel, cheap := t.parcel, t.inImage
-	t.first.Release(1)
-	if parcel != nil {
-		cheap = withMachine(ctx, p, func(machine *kube.Pod) error { return machine.Import(ctx, parcel, t.handoff) }) == nil
-	}
-	if !cheap {
-		if s.installs.Acquire(ctx, 1) != nil {
-			return errStopped
-		}
-		defer s.installs.Release(1)
-	}
-	return p.worker.Prepare(ctx, key)
-}
-
-// export returns nil where there is nothing to hand on, or it fails: the others then install.
-func (t *tree) export(ctx context.Context, p *pod) (parcel *kube.Parcel) {
-	_ = withMachine(ctx, p, func(machine *kube.Pod) error {
-		var size strings.Builder
-		err := machine.Exec(ctx, "wc -c <"+shell.Quote(t.handoff), nil, &size)
-		if t.inImage = strings.TrimSpace(size.String()) == "0"; err == nil && !t.inImage {
-			parcel, err = machine.Export(ctx, t.handoff)
-		}
-		return err
-	})
-	return parcel
-}
-
-func withMachine(ctx context.Context, p *pod, use func(*kube.Pod) error) error {
-	machine, err := p.worker.Machine(ctx)
-	if err != nil {
-		return err
-	}
-	return use(machine.(*kube.Pod))
 }

@@ -98,14 +98,16 @@ func (g *gate) busyPods() []string {
 }
 
 // busyPod waits for one.
-func (g *gate) busyPod() string {
+func (g *gate) busyPod() string { return g.awaitBusyPods(1)[0] }
+
+func (g *gate) awaitBusyPods(count int) []string {
 	for deadline := time.Now().Add(4 * time.Minute); time.Now().Before(deadline); time.Sleep(time.Second / 2) {
-		if busy := g.busyPods(); len(busy) > 0 {
-			return busy[0]
+		if busy := g.busyPods(); len(busy) >= count {
+			return busy
 		}
 	}
-	g.t.Fatal("no Pod got busy")
-	return ""
+	g.t.Fatalf("fewer than %d Pods got busy", count)
+	return nil
 }
 
 type finding struct{ File, Reason string }

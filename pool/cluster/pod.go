@@ -53,12 +53,15 @@ type pod struct {
 	running, users       int
 	idleSince, muteSince time.Time
 	attempts             []string
-	trees                map[*tree]bool
+	// trees are set up in it, and searched have been looked for in its image and on its volume.
+	trees, searched map[*tree]bool
+	// mayNotInstall is the tree that is being looked for.
+	mayNotInstall *tree
 }
 
 // addPod, start, retire, dismiss and holder are called under the lock.
 func (s *Site) addPod(size kube.Size) *pod {
-	p := &pod{Size: size, trees: map[*tree]bool{}, preparing: semaphore.NewWeighted(1)}
+	p := &pod{Size: size, trees: map[*tree]bool{}, searched: map[*tree]bool{}, preparing: semaphore.NewWeighted(1)}
 	p.life, p.endLife = context.WithCancel(s.life)
 	s.pods = append(s.pods, p)
 	return p
@@ -187,7 +190,7 @@ func (s *Site) lose(p *pod, fault *artifacts.Fault) {
 	}
 }
 
-func (s *Site) newWorker(job *kube.Job) *worker.Worker {
+func (s *Site) newWorker(p *pod, job *kube.Job) *worker.Worker {
 	shared := *s.shared
 	shared.Note = func(event artifacts.Event) {
 		// In a Pod, connecting is a part of getting ready.
@@ -197,8 +200,8 @@ func (s *Site) newWorker(job *kube.Job) *worker.Worker {
 	}
 	// Installs are bound to their path, so it is the same in every Pod.
 	return worker.New(worker.Host{
-		Name: s.name, Route: job, KeepPath: true, Workdir: kube.Volume, Alias: "work",
-		TreeSettings: func(tree worker.Tree) []string { return s.treeSettings(tree, job.Slot) },
+		Name: s.name, Route: &masking{Job: job, shared: &shared}, KeepPath: true, Workdir: kube.Volume, Alias: "work",
+		TreeSettings: func(tree worker.Tree) []string { return s.treeSettings(tree, p) },
 	}, &shared)
 }
 
@@ -208,7 +211,7 @@ func passing(fault *artifacts.Fault) bool {
 
 // live is a Pod's goroutine.
 func (s *Site) live(p *pod, job *kube.Job) {
-	w := s.newWorker(job)
+	w := s.newWorker(p, job)
 	s.update(func() { p.job, p.worker = job, w })
 	await := func() *artifacts.Fault {
 		return artifacts.AsFault(job.Await(p.life, func(why *artifacts.Fault) { s.block(p, why) }))

@@ -32,7 +32,7 @@ func (s *Site) Run(ctx context.Context, job worker.Job) worker.Outcome {
 	free, leave := s.lease(p)
 	defer leave()
 	if !job.Reattach {
-		if err := s.prepareIn(ctx, p, tree); err != nil {
+		if err := s.prepareIn(ctx, p, tree, s.install); err != nil {
 			return failed(err)
 		}
 		s.update(func() { p.attempts = append(p.attempts, asked.ID) })

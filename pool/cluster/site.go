@@ -264,7 +264,7 @@ func (s *Site) Check(ctx context.Context) []artifacts.Check {
 	defer s.cluster.Close()
 	checks, job := s.cluster.Check(ctx)
 	if job != nil {
-		checks = append(checks, s.newWorker(job).Check(ctx, 0)...)
+		checks = append(checks, s.newWorker(&pod{Size: job.Size}, job).Check(ctx, 0)...)
 	}
 	if slices.ContainsFunc(checks, func(c artifacts.Check) bool { return c.Name == "namespace" }) {
 		s.deleteAll(ctx)

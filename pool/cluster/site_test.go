@@ -3,6 +3,7 @@ package cluster_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -126,6 +127,73 @@ func TestSuitesThatAreSetUpAlikeInstallOnce(t *testing.T) {
 	}
 	g.kubectl("exec", installer, "--", "touch", "/tmp/go")
 	g.want(wait(), "ok 2/2 [] [] [] []")
+}
+
+func TestPodsAreSetUpSideBySide(t *testing.T) {
+	const heldSetup = "setup = 'touch /tmp/busy; until [[ -e /tmp/go ]]; do sleep 0.2; done'\n"
+	const deps = `deps = { install = "mkdir lib; echo $HOSTNAME >lib/by", inputs = ["lock"], paths = ["lib"] }`
+	for name, test := range map[string]struct {
+		suite string
+		// installs has a number for each run.
+		installs []int
+	}{"no install": {heldSetup, []int{0}}, "handed on, then cached": {heldSetup + deps, []int{1, 0}}} {
+		t.Run(name, func(t *testing.T) {
+			g := newGate(t, 3, test.suite, "template = 'pod.yaml'")
+			g.kubectl("label", "namespace", g.namespace, "pod-security.kubernetes.io/enforce-")
+			g.lab.Run(t, "", "mkdir", "-m", "777", "/var/lib/"+g.namespace)
+			g.Write("pod.yaml", "spec: {volumes: [{name: c, hostPath: {path: /var/lib/"+g.namespace+"}}], containers: [{name: shardgate, volumeMounts: [{name: c, mountPath: /shardgate-cache}]}]}")
+			g.Write("lock", "1")
+			g.tests(3, "true")
+			g.Commit()
+			for _, want := range test.installs {
+				_, wait := g.start("run", "--fresh")
+				pods, installs := g.awaitBusyPods(3), 0
+				for _, pod := range pods {
+					installs += len(g.kubectl("exec", pod, "--", "bash", "-c", `grep -rqx --include=by "$HOSTNAME" /shardgate && printf x; true`))
+				}
+				for _, pod := range pods {
+					// The run may end before the last Pod is let go.
+					_ = exec.Command(g.lab.Kubectl, "-n", g.namespace, "exec", pod, "--", "bash", "-c", "rm /tmp/busy; touch /tmp/go").Run()
+				}
+				if g.want(wait(), "ok 3/3 [] [] [] []"); installs != want {
+					t.Errorf("%d Pods installed, want %d", installs, want)
+				}
+			}
+		})
+	}
+}
+
+func TestInstallThatWritesToHomeRunsInEveryPod(t *testing.T) {
+	for folder, warning := range map[string]string{".cache/browsers": "also wrote /home/runner/.cache/browsers", ".cache/pip": ""} {
+		t.Run(folder, func(t *testing.T) {
+			g := newGate(t, 2, `deps = { install = "mkdir -p lib ~/`+folder+`/1; echo $HOSTNAME >lib/by", paths = ["lib"] }`,
+				"[[rule]]\nmatch = 't/large.sh'\nmemory = '300MiB'")
+			g.tests(1, "true")
+			// It has a Job of its own, which is not the first.
+			if warning != "" {
+				g.Write("t/large.sh", "[[ -d ~/"+folder+"/1 ]]")
+			} else {
+				g.Write("t/large.sh", `[[ $(<lib/by) == sg-* && $(<lib/by) != "$HOSTNAME" ]]`)
+			}
+			g.Commit()
+			g.want(g.run("run"), "ok 2/2 [] [] [] []", warning)
+		})
+	}
+}
+
+func TestTemplatesSecretsAreMasked(t *testing.T) {
+	g := newGate(t, 1, "", "template = 'pod.yaml'")
+	g.kubectl("create", "secret", "generic", "one", "--from-literal=key=hidden-by-key")
+	g.kubectl("create", "secret", "generic", "all", "--from-literal=API_TOKEN=hidden-by-name",
+		"--from-literal=DATABASE=db://u:hidden-in-url@db/x", "--from-literal=REGION=shown-region")
+	g.Write("pod.yaml", `spec: {containers: [{name: shardgate, envFrom: [{secretRef: {name: all}}],
+  env: [{name: LICENCE, valueFrom: {secretKeyRef: {name: one, key: key}}}, {name: DB_PASSWORD, value: shown-literal}]}]}`)
+	g.tests(1, `url=${DATABASE#*u:}; echo "<$LICENCE $API_TOKEN ${url%@*} $REGION $DB_PASSWORD>"; exit 1`)
+	g.Commit()
+	g.want(g.run("run"), "regression 0/1 [{t/000.sh failed}] [] [] []", "************* ************** ************* shown-region shown-literal")
+	if found, _ := exec.Command("find", g.ledger, "-type", "f", "-exec", "zgrep", "-l", "hidden-", "{}", "+").Output(); len(found) > 0 {
+		t.Errorf("a secret is in %s", found)
+	}
 }
 
 func TestOnePodsRefusalIsNotTheClusters(t *testing.T) {

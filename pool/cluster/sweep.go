@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"path"
 	"strings"
 
@@ -51,8 +52,10 @@ func (w Sweep) files(ctx context.Context, shared *worker.Shared) (n int) {
 	return n
 }
 
-// warm sets a tree up, while the listing runs, in the Pods that were started ahead.
+// warm sets a tree up in the Pods that were started ahead, beside the one that proves it. None of
+// them is the first to install, so an install that fails is not tried by each in turn.
 func (s *Site) warm(key worker.Tree) {
+	t := s.tree(key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.pods {
@@ -61,12 +64,21 @@ func (s *Site) warm(key worker.Tree) {
 		}
 		p.ahead = false
 		s.tasks.Go(func() {
-			if s.until(p.life, func() bool { return p.ready }) != nil {
-				return
+			// After a failure, the first attempt there tries again and says what is wrong.
+			if errors.Is(s.warmOnce(p, key, func() bool { return len(s.waiters) == 0 }, s.restore), errNeedsInstall) {
+				_ = s.warmOnce(p, key, func() bool { return t.installed }, s.install)
 			}
-			s.update(func() { p.users++ })
-			defer s.release(p)
-			_ = s.prepareIn(p.life, p, key) // The first attempt there tries again, and says what is wrong.
 		})
 	}
+}
+
+// warmOnce waits for its time, and leaves a Pod alone that has work by then.
+func (s *Site) warmOnce(p *pod, key worker.Tree, due func() bool, withDeps func(context.Context, *pod, worker.Tree) error) error {
+	var busy bool
+	if err := s.until(p.life, func() bool { busy = p.running > 0; return p.ready && due() }); err != nil || busy {
+		return err
+	}
+	s.update(func() { p.users++ })
+	defer s.release(p)
+	return s.prepareIn(p.life, p, key, withDeps)
 }

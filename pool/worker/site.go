@@ -4,6 +4,8 @@ package worker
 
 import (
 	"context"
+	"maps"
+	"strconv"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -107,18 +109,29 @@ type Shared struct {
 	// Note appends to the journal.
 	Note func(artifacts.Event)
 
-	mask outbox.Mask
+	secrets map[string]string
+	mask    outbox.Mask
 	// inMemory bounds the bytes of the outboxes that are being fetched and decoded.
 	inMemory *semaphore.Weighted
 	// decoding bounds the bytes of those that are being decoded, which takes ten times their size.
 	decoding *semaphore.Weighted
 }
 
+// Hide masks a machine's own secrets too. It is for one Worker's copy, before that has connected.
+func (s *Shared) Hide(values []string) {
+	all := map[string]string{}
+	maps.Copy(all, s.secrets)
+	for i, value := range values {
+		all[strconv.Itoa(i)] = value
+	}
+	s.mask = outbox.NewMask(all)
+}
+
 // NewShared fails if a suite's runner cannot work with its settings.
 func NewShared(ctx context.Context, run string, repo *source.Repo, suites []shell.Suite, secrets map[string]string) (*Shared, error) {
 	shared := &Shared{
 		Run: run, Repo: repo, Project: repo.SharedName(ctx), Suites: map[string]Suite{}, Note: func(artifacts.Event) {},
-		mask: outbox.NewMask(secrets), inMemory: semaphore.NewWeighted(mostInMemory), decoding: semaphore.NewWeighted(mostDecoding),
+		secrets: secrets, mask: outbox.NewMask(secrets), inMemory: semaphore.NewWeighted(mostInMemory), decoding: semaphore.NewWeighted(mostDecoding),
 	}
 	for _, suite := range suites {
 		adapter, err := runner.New(suite)

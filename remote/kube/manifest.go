@@ -78,6 +78,7 @@ type blueprint struct {
 	// memory is the limit in bytes.
 	memory    int64
 	templated bool
+	secrets   secretSources
 }
 
 func parseTemplate(text []byte) (object, error) {
@@ -131,6 +132,7 @@ func newBlueprint(o Options, lease time.Duration) (blueprint, error) {
 	ours := separateSidecars(spec)
 	ours["command"] = []string{"bash", "-c", keeperScript, "shardgate", leaseFile, strconv.Itoa(int(lease.Seconds()))}
 	delete(ours, "args")
+	secrets := findSecretSources(ours)
 	ours["env"] = append(list(ours, "env"), object{"name": "SG_KEEP", "value": variablesSet(ours)})
 	ours["volumeMounts"] = append(list(ours, "volumeMounts"), object{"name": container, "mountPath": Volume})
 	spec["volumes"] = append(list(spec, "volumes"), object{"name": container, "emptyDir": object{}})
@@ -147,7 +149,7 @@ func newBlueprint(o Options, lease time.Duration) (blueprint, error) {
 		return blueprint{}, fmt.Errorf("the Pods' memory, %q, is not a quantity\nhint: write it like 512Mi or 6Gi", limit)
 	}
 	text, err := json.Marshal(pod)
-	return blueprint{pod: text, spec: shell.Digest(text, o.Image), memory: int64(memory), templated: len(o.Template) > 0}, err
+	return blueprint{pod: text, spec: shell.Digest(text, o.Image), memory: int64(memory), templated: len(o.Template) > 0, secrets: secrets}, err
 }
 
 // variablesSet names the variables that tests get even if they look like credentials. Which ones

@@ -46,10 +46,26 @@ image_has_deps() {
   IFS= read -r -d '' file < <(list_deps "$SG_DEPS_IMAGE")
 }
 
+# leaves_home_alone: a Pod that is handed deps.paths would lack a browser or an interpreter that the
+# install put in HOME. Its tests would then fail at both commits, and be forgiven.
+leaves_home_alone() {
+  local name skipped=(-path "$root") parents=() written
+  for name in .npm .node-gyp .yarn .bun .pnpm-store .local/{share,state}/pnpm .config/go go/pkg .cargo/registry \
+    .cache/{node,node-gyp,pnpm,yarn,.bun,pip,pip-tools,pipenv,pypoetry/{cache,artifacts},pdm,uv,go-build,composer}; do
+    skipped+=(-o -path "${HOME%/}/$name")
+  done
+  for name in .cache .cache/pypoetry .cargo .config .local .local/{share,state} go; do parents+=(! -path "${HOME%/}/$name"); done
+  # That file was emptied just before the install.
+  IFS= read -r written < <(find "${HOME%/}/" -mindepth 1 \( "${skipped[@]}" \) -prune -o "${parents[@]}" -newer "$tree/deps" -print 2>/dev/null) || return 0
+  say "warning deps.install also wrote ${written:0:200}, which other Pods would lack, so each Pod installs. Put that in the image or make it in setup; if no test needs it, send it to \$TMPDIR"
+  return 1
+}
+
 # What cannot be saved is only installed again. Archives that no run has used for two weeks make room.
 save_deps() {
   local part
-  shares_deps && in_wanted_tree && pack_deps "$tree/main" >"$SG_HANDOFF.part" && mv "$SG_HANDOFF.part" "$SG_HANDOFF" || return 0
+  shares_deps && in_wanted_tree && leaves_home_alone || return 0
+  pack_deps "$tree/main" >"$SG_HANDOFF.part" && mv "$SG_HANDOFF.part" "$SG_HANDOFF" || return 0
   [[ -d $SG_DEPS_CACHE ]] || return 0
   find "$SG_DEPS_CACHE" -maxdepth 1 -name "$SG_PROJECT-*.tar*" -mtime +13 -exec rm -f {} +
   cached_deps && part=$REPLY.$HOSTNAME
