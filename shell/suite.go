@@ -30,6 +30,16 @@ type Suite struct {
 	// EmptySubmodules are those that hosts do not get. They are here to be part of the Recipe: what was
 	// listed or measured without them says nothing of the commit with them.
 	EmptySubmodules []string `json:",omitempty"`
+	// Detected follows from the commit, and so is no part of the Recipe.
+	Detected Detected `json:"-"`
+}
+
+// Detected says what of a suite was read from one commit's files, and may be otherwise at another.
+type Detected struct {
+	// Name is the one that detection gave.
+	Name string
+	// Setup stands for Deps too.
+	Command, Setup bool
 }
 
 // Deps is an install that is skipped while its inputs are unchanged.

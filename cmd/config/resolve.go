@@ -175,6 +175,9 @@ func (s suite) detect(tree runner.Tree) ([]shell.Suite, error) {
 			return []shell.Suite{{Runner: known.runner}}, nil
 		}
 	}
+	if err := runner.CheckManifest(tree, s.Dir); err != nil {
+		return nil, s.from.place("").errorf("%v\nhint: mend it, or name each suite's runner in %s", err, FileName)
+	}
 	detected := runner.Detect(tree, s.Dir)
 	hint := "name it in " + FileName + " (" + strings.Join(runner.Names, ", ") + "). Any tool works like this:\n" +
 		"  [[suite]]\n  runner = \"command\"\n  command = \"sh {file}\"\n  include = [\"tests/*.sh\"]"
@@ -201,7 +204,8 @@ func (s suite) fill(found shell.Suite, several bool) suite {
 		return s
 	}
 	s.Command = found.Command
-	if !s.from.has("deps") && !s.from.has("setup") {
+	s.Detected = shell.Detected{Name: found.Name, Command: true, Setup: !s.from.has("deps") && !s.from.has("setup")}
+	if s.Detected.Setup {
 		s.Deps, s.Setup = found.Deps, found.Setup
 	}
 	if !s.from.has("include") {

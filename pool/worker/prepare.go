@@ -52,7 +52,7 @@ func (w *Worker) Prepare(ctx context.Context, tree Tree) error {
 
 // preparation also says at how many commits the suite has been asked for.
 func (w *Worker) preparation(tree Tree) (p *preparation, commits int) {
-	groundwork := w.shared.Suites[tree.Suite].Groundwork()
+	groundwork := w.shared.suiteAt(tree).Groundwork()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.trees[groundwork] == nil {
@@ -72,7 +72,7 @@ func (w *Worker) use(tree Tree, purpose artifacts.Purpose) (done func(cleanly bo
 	p, _ := w.preparation(tree)
 	p.users.Add(1)
 	return func(cleanly bool) {
-		suite := w.shared.Suites[tree.Suite]
+		suite := w.shared.suiteAt(tree)
 		_, commits := w.preparation(tree)
 		if p.users.Add(-1) > 0 || !cleanly || purpose != artifacts.PurposeProbe || commits <= 2 || suite.SlotSetup+suite.SlotTeardown != "" {
 			return
@@ -149,7 +149,7 @@ func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparat
 		return err
 	}
 	began := time.Now()
-	suite := w.shared.Suites[tree.Suite]
+	suite := w.shared.suiteAt(tree)
 	key, settings := treeSettings(w.shared.Project, suite, manifest, files)
 	settings = append(settings, "SG_SHARED_COPY="+flag(slices.ContainsFunc(slices.Collect(maps.Values(w.shared.Suites)), func(other Suite) bool {
 		return other.sharesCopy() && other.Groundwork() == suite.Groundwork()

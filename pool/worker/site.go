@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"strconv"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -115,6 +116,27 @@ type Shared struct {
 	inMemory *semaphore.Weighted
 	// decoding bounds the bytes of those that are being decoded, which takes ten times their size.
 	decoding *semaphore.Weighted
+	// redetected holds, by Tree, a function that returns the Suite there.
+	redetected *sync.Map
+}
+
+// suiteAt is a tree's suite, with what was detected of it taken from that tree's own commit.
+func (s *Shared) suiteAt(tree Tree) Suite {
+	suite := s.Suites[tree.Suite]
+	if !suite.Detected.Command {
+		return suite
+	}
+	get, _ := s.redetected.LoadOrStore(tree, sync.OnceValue(func() Suite {
+		// The answer is kept for every caller. A commit that cannot be read fails when it is prepared.
+		if files, err := s.Repo.Tree(context.Background(), tree.Commit); err == nil {
+			own := runner.Redetect(suite.Suite, files)
+			if adapter, err := runner.New(own); err == nil {
+				return Suite{Suite: own, Adapter: adapter, exports: suite.exports}
+			}
+		}
+		return suite
+	}))
+	return get.(func() Suite)()
 }
 
 // Hide masks a machine's own secrets too. It is for one Worker's copy, before that has connected.
@@ -132,6 +154,7 @@ func NewShared(ctx context.Context, run string, repo *source.Repo, suites []shel
 	shared := &Shared{
 		Run: run, Repo: repo, Project: repo.SharedName(ctx), Suites: map[string]Suite{}, Note: func(artifacts.Event) {},
 		secrets: secrets, mask: outbox.NewMask(secrets), inMemory: semaphore.NewWeighted(mostInMemory), decoding: semaphore.NewWeighted(mostDecoding),
+		redetected: &sync.Map{},
 	}
 	for _, suite := range suites {
 		adapter, err := runner.New(suite)

@@ -26,6 +26,29 @@ func Detect(tree Tree, dir string) []shell.Suite {
 	return found
 }
 
+// Redetect returns a suite as another commit's files would have it. Under the cut's test script, what
+// that script has broken would fail at the base too, and be forgiven.
+func Redetect(suite shell.Suite, tree Tree) shell.Suite {
+	found := slices.DeleteFunc(Detect(tree, suite.Dir), func(other shell.Suite) bool { return other.Runner != suite.Runner })
+	// The steps of a script are named by their places, which can change.
+	at := slices.IndexFunc(found, func(other shell.Suite) bool { return other.Command == suite.Command })
+	if at < 0 {
+		at = slices.IndexFunc(found, func(other shell.Suite) bool { return other.Name == suite.Detected.Name })
+	}
+	if at < 0 || !suite.Detected.Command {
+		return suite
+	}
+	suite.Command = found[at].Command
+	if suite.Detected.Setup {
+		suite.Setup = found[at].Setup
+		// A commit that declares no dependencies still needs its runner.
+		if found[at].Deps.Install != "" {
+			suite.Deps = found[at].Deps
+		}
+	}
+	return suite
+}
+
 func (f folder) detect() []shell.Suite {
 	dir := f.dir
 	var declared, inferred []shell.Suite

@@ -56,7 +56,21 @@ func detectJS(tree Tree, dir string) []shell.Suite {
 func readJSProject(tree Tree, files []string, dir string) (jsProject, bool) {
 	project := jsProject{tree: tree, dir: dir, files: files}
 	text, err := tree.Read(path.Join(dir, "package.json"))
-	return project, err == nil && json.Unmarshal(bytes.TrimPrefix(text, []byte("\uFEFF")), &project.manifest) == nil
+	return project, err == nil && json.Unmarshal(withoutMark(text), &project.manifest) == nil
+}
+
+func withoutMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }
+
+// CheckManifest fails if dir has a package.json that is no JSON. Detection would leave its tests
+// out, and the project's other suites could pass without them.
+func CheckManifest(tree Tree, dir string) error {
+	name := path.Join(dir, "package.json")
+	if text, err := tree.Read(name); err == nil {
+		if err := json.Unmarshal(withoutMark(text), new(any)); err != nil {
+			return fmt.Errorf("%s is not valid JSON, so its tests cannot be detected: %w", name, err)
+		}
+	}
+	return nil
 }
 
 func (p jsProject) has(names ...string) bool {
