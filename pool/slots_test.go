@@ -219,6 +219,7 @@ func TestChangesThatKeepAnOldDateAreUndone(t *testing.T) {
 		"link":    "swap to-x to-y",
 		"written": "cp -p y x",
 		"mode":    "chmod +t a",
+		"program": "chmod +x y",
 	} {
 		for _, maker := range []string{"install", "setup"} {
 			t.Run(name+" by "+maker, func(t *testing.T) {
@@ -229,7 +230,7 @@ func TestChangesThatKeepAnOldDateAreUndone(t *testing.T) {
 					p.suite().Setup = "mkdir vendor; " + build
 				}
 				commit := p.Commit(".gitignore", "vendor", "lock", "1",
-					"a.t", swap+"set -ex; cd vendor; test ! -k a; test $(cat x a/in/x to-x | grep -c sound) = 3; "+deed)
+					"a.t", swap+"set -ex; cd vendor; test ! -k a; test ! -x y; test $(cat x a/in/x to-x | grep -c sound) = 3; "+deed)
 				s := p.start()
 				s.passes(commit, "a.t")
 				s.passesAs(artifacts.PurposePair, commit, "a.t")
@@ -237,5 +238,30 @@ func TestChangesThatKeepAnOldDateAreUndone(t *testing.T) {
 				p.start().passes(commit, "a.t")
 			})
 		}
+	}
+}
+
+func TestWhatSetupDidToAnInstallDoesNotReachTheNextCommit(t *testing.T) {
+	for deed, steps := range map[string]string{
+		"mkdir -p vendor/a/made/deep; touch vendor/a/made/deep/client": "install",
+		"echo spoilt >vendor/a/x":                                      "install install",
+		"rm vendor/a/x":                                                "install install",
+	} {
+		t.Run(deed, func(t *testing.T) {
+			p := newProject(t, 1)
+			p.installing("mkdir vendor/a; echo sound >vendor/a/x")
+			p.suite().Deps.Paths, p.suite().Setup = []string{"vendor", "cache"}, "sleep 0.05; mkdir -p cache; bash generate"
+			first := p.Commit("lock", "1", "generate", "touch cache/kept; "+deed, "a.t", "true")
+			second := p.Commit("generate", "true", "a.t", "test ! -e vendor/a/made && grep -x sound vendor/a/x && touch \"$OUT/$(ls cache).seen\"")
+			for _, commit := range []string{first, second} {
+				s := p.start()
+				s.passes(commit, "a.t")
+				s.close()
+			}
+			testenv.Equal(t, p.traced("steps"), steps)
+			if _, err := os.Stat(filepath.Join(p.outside, "kept.seen")); err != nil && steps == "install" {
+				t.Error("a path that only setup makes was not kept")
+			}
+		})
 	}
 }

@@ -3,11 +3,11 @@
 # their folders. No result counts that a write into a shared file can have reached. The install is
 # then made again, and that file is noted in `written`, so that from then on each copy has its own.
 
-# read_deps_paths: fills the array `paths`, and fails if it is empty.
+# read_deps_paths [LIST]: fills the array `paths`, and fails if it is empty.
 read_deps_paths() {
-  local path
-  [[ -n $SG_INSTALL$SG_SETUP && -s $tree/deps.paths ]] || return
-  while IFS= read -r -d '' path; do paths+=("./${path%/}"); done <"$tree/deps.paths"
+  local path list=${1-$tree/deps.paths}
+  [[ -n $SG_INSTALL$SG_SETUP && -s $list ]] || return
+  while IFS= read -r -d '' path; do paths+=("./${path%/}"); done <"$list"
 }
 
 # link_deps: gives the copy the dependencies as they were installed.
@@ -15,8 +15,8 @@ link_deps() {
   local path paths=() flags=-al
   read_deps_paths || return 0
   [[ $OSTYPE != darwin* ]] || flags=-ac
-  # No attempt has seen what a teardown changed, nor, without deps.stat, what keeps an old date.
-  [[ -e $copy.changed && ! -s $copy.changed && -s $tree/deps.stat && -z $SG_SLOT_SETUP$SG_SLOT_TEARDOWN ]] ||
+  # No attempt has seen what a teardown changed, nor, without deps.facts, what keeps an old date.
+  [[ -e $copy.changed && ! -s $copy.changed && -s $tree/deps.facts && -z $SG_SLOT_SETUP$SG_SLOT_TEARDOWN ]] ||
     mend "$flags" "${paths[@]}" || (cd "$copy" && discard "${paths[@]}") || return
   for path in "${paths[@]}"; do
     exists "$copy/$path" || { mkdir -p "$copy/${path%/*}" && cp "$flags" "$tree/main/$path" "$copy/$path"; } || return
@@ -37,25 +37,25 @@ list_written() (
   cd "$tree/main" && exec find "$@" "${passed_over[@]}" -type f -newer "$REPLY" -print0 2>/dev/null
 )
 
-size_and_date='%s %T@ %p\n'
+file_facts='%m,%s %T@ %p\n'
 
-# record_deps: lets list_changed see a write that keeps an old date. It takes GNU find; macOS shares no files.
+# record_deps: lets list_changed see a chmod, or a write that keeps an old date. It takes GNU find; macOS shares no files.
 record_deps() (
   local paths=()
   if read_deps_paths && cd "$tree/main"; then
-    find "${paths[@]}" -type f -printf "$size_and_date" 2>/dev/null | LC_ALL=C sort
-  fi >"$tree/deps.stat"
+    find "${paths[@]}" -type f -printf "$file_facts" 2>/dev/null | LC_ALL=C sort
+  fi >"$tree/deps.facts"
 )
 
 # list_changed PATHS...: the copy's files that were written, and folders whose entries changed, each ended by a NUL.
 list_changed() (
   local suspects=() path
   setup_mark
-  [[ ! -s $tree/deps.stat ]] ||
-    suspects=(-o -cnewer "$copy.made" \( \( -type d -o -links 1 \) -print0 -o -type f -fprintf "$job/suspects" "$size_and_date" \))
+  [[ ! -s $tree/deps.facts ]] ||
+    suspects=(-o -cnewer "$copy.made" \( \( -type d -o -links 1 \) -print0 -o -type f -fprintf "$job/suspects" "$file_facts" \))
   cd "$copy" || exit
   find "$@" "${passed_over[@]}" \( -newer "$copy.made" -o ! -type d -newer "$REPLY" \) -print0 ${suspects[@]+"${suspects[@]}"} 2>/dev/null || printf '.\0'
-  [[ ! -s $job/suspects ]] || LC_ALL=C sort "$job/suspects" | LC_ALL=C comm -23 - "$tree/deps.stat" |
+  [[ ! -s $job/suspects ]] || LC_ALL=C sort "$job/suspects" | LC_ALL=C comm -23 - "$tree/deps.facts" |
     while IFS= read -r path; do printf '%s\0' "${path#* * }"; done
 )
 
@@ -101,6 +101,28 @@ deps_untouched() {
   local path paths=()
   [[ -n $SG_SETUP ]] && read_deps_paths || return 0
   ! IFS= read -r -d '' path < <(list_written "${paths[@]}")
+}
+
+# list_installed [TESTS...]: what lies in the paths that the install made, one to a line and sorted.
+list_installed() (
+  local paths=()
+  read_deps_paths "$tree/install.paths" || exit 0
+  set -o pipefail
+  cd "$tree/main" && find "${paths[@]}" "${passed_over[@]}" "$@" -print | LC_ALL=C sort
+)
+
+record_install() { [[ -z $SG_SETUP ]] || { cp "$tree/deps.paths" "$tree/install.paths" && list_installed >"$tree/install.list"; }; }
+
+# undo_setup: removes what another commit's setup added to the install, such as generated code, which
+# this commit may no longer make. It fails if that setup changed or removed any of the install.
+undo_setup() {
+  local path list=$tree/install.list
+  [[ -n $SG_SETUP && -n $SG_INSTALL ]] || return 0
+  [[ -e $list ]] && list_installed >"$job/present" && list_installed ! -type d -newer "$list" >"$job/changed" || return
+  [[ -z $(LC_ALL=C comm -23 "$list" "$job/present" && LC_ALL=C comm -12 "$list" "$job/changed") ]] || return
+  while IFS= read -r path; do
+    [[ $path != ./* ]] || ! exists "$tree/main/$path" || discard "$tree/main/$path" || return
+  done < <(LC_ALL=C comm -13 "$list" "$job/present")
 }
 
 # own_deps: after an install. pnpm, uv and bun link files from a store, through which a write would

@@ -56,7 +56,7 @@ build_tree() {
   local patterns=() install='' lasts=$SG_DEPS
   read_deps_patterns
   take_tokens "$root/installs" 4 1 86400 || return
-  if deps_intact; then
+  if deps_intact && undo_setup; then
     checkout "$tree/main" ${patterns[@]+"${patterns[@]}"} || return
   else
     # Nothing of the last install stays: a dependency that was dropped must be missed.
@@ -70,7 +70,7 @@ build_tree() {
     build_step deps.install "$install" || return
     if installs_only_deps; then save_deps; else lasts=once; fi
   fi
-  [[ -z $install ]] || { list_deps "$tree/main" >"$tree/deps.paths" && own_deps; } || return
+  [[ -z $install ]] || { list_deps "$tree/main" >"$tree/deps.paths" && own_deps && record_install; } || return
   [[ -z $SG_SETUP ]] || build_step setup "$SG_SETUP" || return
 
   list_deps "$tree/main" >"$tree/deps.paths" && list_unlinked >"$tree/unlinked" && record_deps || return
