@@ -242,6 +242,14 @@ func TestBunOptionsHideNothing(t *testing.T) {
 	}
 }
 
+func TestBunsConfigDoesNotDivertTheReport(t *testing.T) {
+	t.Parallel()
+	for _, config := range []string{"[test.reporter]\njunit = 'own.xml'\ndots = true", "[test]\nreporter = { dots = true, junit = 'own.xml' }"} {
+		p := newJSProject(t, shell.Suite{Runner: "bun"}, mapTree{"bunfig.toml": config, "a.test.js": jsPasses})
+		p.expect(allPass("a.test.js"), "a.test.js")
+	}
+}
+
 func TestBunRefusesAScriptThatHidesFailures(t *testing.T) {
 	t.Parallel()
 	p := newJSProject(t, shell.Suite{Runner: "bun", Command: "bun run unit"}, mapTree{
@@ -256,17 +264,20 @@ func TestJSRelated(t *testing.T) {
 	t.Parallel()
 	for runner, tree := range map[string]mapTree{
 		"jest": {
-			"jest.config.js": `module.exports = {setupFiles: ['./setup.js']}`, "setup.js": `require('./shared.js')`,
-			"mid.js": `require('./leaf.js')`, "a.test.js": `require('./mid.js'); require('./shared.js')`,
+			"jest.config.js": `require('./unseen.js'); module.exports = {setupFiles: ['./setup.js']}`, "setup.js": `require('./shared.js')`,
+			"mid.js": `require('./leaf.js')`, "a.test.js": `require('./mid.js'); require('./shared.js'); require('./unseen.js')`,
 		},
 		"vitest": {
 			"vitest.config.mjs": `export default {test: {setupFiles: ['./setup.js']}}`, "setup.js": `import './shared.js'`,
-			"mid.js": `import './leaf.js'`, "a.test.js": `import './mid.js'; import './shared.js'`,
+			"mid.js": `import './leaf.js'`, "a.test.js": `import './mid.js'; import './shared.js'; import './unseen.js'`,
+			"b.test.js": `require('./unseen.js')`,
 		},
 	} {
 		t.Run(runner, func(t *testing.T) {
 			t.Parallel()
-			maps.Copy(tree, mapTree{"leaf.js": "", "shared.js": "", "data.txt": "", "b.test.js": "", "c.test.js": ""})
+			maps.Copy(tree, mapTree{
+				"leaf.js": "", "shared.js": "", "unseen.js": "module.exports = 1", "data.txt": "", "b.test.js": tree["b.test.js"], "c.test.js": "",
+			})
 			p := newJSProject(t, shell.Suite{Runner: runner, Include: []string{"*.test.js"}}, tree)
 			related := func(changed ...string) (string, error) {
 				files, err := p.runner.Listed(p.script("related", changed), p.tree.Files())
@@ -277,6 +288,9 @@ func TestJSRelated(t *testing.T) {
 			}
 			if got, err := related("shared.js"); got != "a.test.js b.test.js c.test.js" {
 				t.Errorf("what the setup imports reaches %q: %v", got, err)
+			}
+			if got, err := related("unseen.js"); got != "a.test.js b.test.js c.test.js" {
+				t.Errorf("what is loaded past the runner's graph reaches %q: %v", got, err)
 			}
 			if got, err := related("leaf.js", "data.txt"); err == nil || !strings.Contains(err.Error(), "data.txt") {
 				t.Errorf("a file that nothing imports reaches %q: %v", got, err)

@@ -8,9 +8,9 @@ options=("--preload=$SHARDGATE_ASSETS/bun-preload.cjs" --bail=1000000000)
 [[ $SHARDGATE_COMMAND != *--parallel* ]] || options+=(--parallel=1)
 
 # No option overrides these settings, so Bun gets a copy of its config in which they are misspelt.
-hiding='coverageThreshold|onlyFailures'
+hiding='coverageThreshold|onlyFailures|(junit|dots)[[:space:]]*='
 if ! [[ $SHARDGATE_COMMAND =~ \ (-c|--config) ]] && grep -Eqs "$hiding" "$js_entered/bunfig.toml"; then
-	mkdir "$SHARDGATE_OUT/scratch" && sed -E "s/$hiding/ignored_&/" "$js_entered/bunfig.toml" >"$SHARDGATE_OUT/scratch/bunfig.toml" || return
+	mkdir "$SHARDGATE_OUT/scratch" && sed -E "s/$hiding/ignored_&/g" "$js_entered/bunfig.toml" >"$SHARDGATE_OUT/scratch/bunfig.toml" || return
 	options+=("--config=$SHARDGATE_OUT/scratch/bunfig.toml")
 fi
 

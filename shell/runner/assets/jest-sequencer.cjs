@@ -34,14 +34,17 @@ function serialize(runnerPath) {
 
 // What a project's setup imports reaches all of its tests, which Jest's own search overlooks.
 function relatedIn(context, tests) {
-  const { setupFiles, setupFilesAfterEnv, globalSetup, globalTeardown, testEnvironment, snapshotSerializers, transform } = context.config;
-  const shared = new Set([...setupFiles, ...setupFilesAfterEnv, globalSetup, globalTeardown, testEnvironment, ...snapshotSerializers, ...transform.map(([, path]) => path)]);
+  const { setupFiles, setupFilesAfterEnv, globalSetup, globalTeardown, testEnvironment, resolver, snapshotSerializers, transform } = context.config;
+  // So does what its config has loaded into this process.
+  const shared = new Set([...setupFiles, ...setupFilesAfterEnv, globalSetup, globalTeardown, testEnvironment, resolver, ...snapshotSerializers,
+    ...transform.map(([, path]) => path), ...Object.keys(require.cache).filter((path) => !path.includes('/node_modules/'))]);
+  const isShared = (path) => shared.has(path) || /\/(jest|babel)\.config\.[^/]*$/.test(path);
   const own = new Set(tests.filter((test) => test.context === context).map(pathOf));
   const search = new (loaded('SearchSource'))(context);
-  search.isTestFilePath = (path) => own.has(path) || shared.has(path);
+  search.isTestFilePath = (path) => own.has(path) || isShared(path);
   return async (changed) => {
     const reached = (await search.findRelatedTests(new Set([changed]), false)).tests.map(pathOf);
-    return [changed, ...reached].some((path) => shared.has(path)) ? [...own] : reached;
+    return [changed, ...reached].some(isShared) ? [...own] : reached;
   };
 }
 

@@ -1,5 +1,6 @@
 // Makes a running Vitest take exactly our files, in our order, one at a time, and hide nothing.
 'use strict';
+const { existsSync, readFileSync } = require('fs');
 const report = require('./js-report.cjs');
 
 // A specification is an object since version 2.1, and [project, path] before.
@@ -17,6 +18,9 @@ function override(config) {
   if (config.snapshotOptions) config.snapshotOptions.updateSnapshot = 'none';
 }
 
+// Vite sees no require(), so one test that imports such a file says nothing of the others.
+const isCommonJS = (path) => existsSync(path) && /\bmodule\.exports\b|\bexports(\.\w+ *=|[[,])/.test(readFileSync(path, 'utf8'));
+
 // What a project's setup imports reaches all of its tests, which Vitest's own search overlooks.
 function listRelated(vitest, specs, search) {
   const projects = [...new Set(specs.map((spec) => spec[0] ?? spec.project))];
@@ -26,7 +30,7 @@ function listRelated(vitest, specs, search) {
   return report.listRelated(async (changed) => {
     vitest.config.related = [changed];
     const reached = await search([...specs, ...setups]);
-    return (configs.has(changed) || reached.some((spec) => spec.setup) ? specs : reached).map(pathOf);
+    return (configs.has(changed) || isCommonJS(changed) || reached.some((spec) => spec.setup) ? specs : reached).map(pathOf);
   });
 }
 
