@@ -324,6 +324,14 @@ func TestAPartialCloneFetchesOnlyTheFilesOfTheGatedCommits(t *testing.T) {
 	}
 }
 
+func TestAHostsGitMayHaveTheDefaultsAnnouncedForVersion3(t *testing.T) {
+	p, tools := newProject(t, 1), t.TempDir()
+	wrapper := "#!/bin/sh\nGIT_DEFAULT_HASH=${GIT_DEFAULT_HASH:-sha256} exec " + shell.Quote(testenv.Need(t, "git")) + ` -c safe.bareRepository=explicit "$@"`
+	must(t, os.WriteFile(filepath.Join(tools, "git"), []byte(wrapper), 0o755))
+	p.options.Hosts[0].Path = []string{tools}
+	p.start().passes(p.Commit("a.t", "git log"), "a.t")
+}
+
 func TestThousandsOfTags(t *testing.T) {
 	p := newProject(t, 1)
 	commit := p.Commit("a.t", `git tag | wc -l >"$OUT/tags"`)

@@ -33,7 +33,7 @@ type Manifest struct {
 	large   map[string]string
 }
 
-// ObjectFormat is empty for SHA-1, git's default.
+// ObjectFormat is empty for SHA-1.
 func (m *Manifest) ObjectFormat() string {
 	if len(m.tree.modules[0].commit) == sha256.Size*2 {
 		return "sha256"

@@ -52,7 +52,7 @@ compact_project() {
   done
   find "$1/store" -type f -mtime +14 -exec rm -f {} + 2>/dev/null
   find "$1/objects.git/objects" -type f -name 'tmp_*' -mtime +0 -exec rm -f {} + 2>/dev/null
-  ((${#packs[@]} < 50)) || our_git -C "$1/objects.git" repack -qadk
+  ((${#packs[@]} < 50)) || our_git --git-dir="$1/objects.git" repack -qadk
 }
 
 # gc KEEP_MINUTES: the controller's request.

@@ -113,4 +113,4 @@ disk_full() {
 
 # our_git ARGS: git without the user's hooks, filters, line endings and ignore files. If a test has
 # removed .git, it does not find a repository of the user's further up.
-our_git() { HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_CEILING_DIRECTORIES=$root git -c gc.auto=0 "$@"; }
+our_git() { HOME=/dev/null XDG_CONFIG_HOME=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_ATTR_NOSYSTEM=1 GIT_CEILING_DIRECTORIES=$root git -c gc.auto=0 "$@"; }

@@ -24,8 +24,8 @@ case $5 in
   # pack OBJECT_FORMAT MANIFEST_NAME MANIFEST_FILES...: a manifest says that all of its commit is
   # here, so it is published last.
   pack)
-    [[ -f $project/objects.git/HEAD ]] || our_git init -q --bare --template= ${6:+"--object-format=$6"} "$project/objects.git"
-    our_git -C "$project/objects.git" index-pack --stdin --fix-thin >/dev/null
+    [[ -f $project/objects.git/HEAD ]] || GIT_DEFAULT_HASH=${6:-sha1} our_git init -q --bare --template= "$project/objects.git"
+    our_git --git-dir="$project/objects.git" index-pack --stdin --fix-thin >/dev/null
     [[ -n $7 && ! -s $project/manifests/$7/modules ]] || exit 0
     rm -rf "$project/manifests/$7"
     mkdir "$arriving"
