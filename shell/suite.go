@@ -30,6 +30,8 @@ type Suite struct {
 	// EmptySubmodules are those that hosts do not get. They are here to be part of the Recipe: what was
 	// listed or measured without them says nothing of the commit with them.
 	EmptySubmodules []string `json:",omitempty"`
+	// UnneededLFS is here for the same reason.
+	UnneededLFS []string `json:",omitempty"`
 	// Detected follows from the commit, and so is no part of the Recipe.
 	Detected Detected `json:"-"`
 }

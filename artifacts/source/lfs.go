@@ -41,11 +41,15 @@ func (r *Repo) largeFiles(ctx context.Context, tree *Tree) (largeFiles, error) {
 			}
 			for _, name := range slices.Sorted(maps.Keys(pointers)) {
 				oid, full := pointers[name], path.Join(module.path, name)
+				if matchesOrLiesIn(r.UnneededLFS, full) {
+					continue
+				}
 				found.objects[oid] = filepath.Join(storage, "objects", oid[:2], oid[2:4], oid)
 				if _, err := os.Stat(found.objects[oid]); err != nil {
 					// The empty filters override lfs.fetchinclude and lfs.fetchexclude.
 					fetch := module.repo.command("lfs", "fetch", "--include=", "--exclude=", module.repo.remote(ctx), module.commit)
-					return found, &IncompleteError{fmt.Sprintf("the LFS content of %s at %.10s is not in this clone", full, tree.modules[0].commit), "run `" + fetch + "`"}
+					return found, &IncompleteError{fmt.Sprintf("the LFS content of %s at %.10s is not in this clone", full, tree.modules[0].commit),
+						"run `" + fetch + "`; or, if no test reads the file, name it in unneeded_lfs at the top of the config"}
 				}
 				fmt.Fprintf(&lines, "%s %s\n", oid, full)
 			}

@@ -26,6 +26,8 @@ type Repo struct {
 	GitDir string
 	// Unneeded, if set, tells the submodules that may stay empty on hosts. It is set before any is used.
 	Unneeded func(folder string) bool
+	// UnneededLFS are patterns for the files and folders that hosts get as pointers.
+	UnneededLFS []string
 
 	// env is set for a repository without a working tree.
 	env []string

@@ -97,16 +97,21 @@ func (t *Tree) Read(name string) ([]byte, error) {
 func (t *Tree) Digest(dir string, patterns []string) string {
 	var full []string
 	for _, pattern := range patterns {
-		pattern = path.Join(EscapeMeta(dir), pattern)
-		full = append(full, pattern, pattern+"/**")
+		full = append(full, path.Join(EscapeMeta(dir), pattern))
 	}
 	hash := sha256.New()
 	for _, name := range t.files {
-		if slices.ContainsFunc(full, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) }) {
+		if matchesOrLiesIn(full, name) {
 			hash.Write([]byte(name + "\x00" + t.blobs[name].id))
 		}
 	}
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
+}
+
+func matchesOrLiesIn(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return doublestar.MatchUnvalidated(pattern, name) || doublestar.MatchUnvalidated(pattern+"/**", name)
+	})
 }
 
 var metaEscaper = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "{", `\{`)

@@ -40,6 +40,8 @@ type Config struct {
 	BaseMatch string
 	// MaxForgiven is nil for the judge's default.
 	MaxForgiven *int
+	// UnneededLFS are patterns for the files and folders that stay LFS pointers on hosts.
+	UnneededLFS []string
 	Rules       []pool.Rule
 	Known       []verdict.Known
 	SSH         sshlink.Options
@@ -93,7 +95,7 @@ func (c *Config) readGate(top table) {
 	if top.has("max_forgiven") {
 		c.MaxForgiven = new(top.count("max_forgiven"))
 	}
-	c.unneededSubmodules = top.globs("unneeded_submodules", ".")
+	c.unneededSubmodules, c.UnneededLFS = top.globs("unneeded_submodules", "."), top.globs("unneeded_lfs", ".")
 	c.suites = readSuites(top)
 	for _, rule := range top.tables("rule") {
 		c.Rules = append(c.Rules, readRule(rule))

@@ -147,7 +147,7 @@ func (a *app) poolFor(cfg *config.Config, commit string, only selection) (pool.O
 	if err != nil {
 		return options, err
 	}
-	options.Repo.Unneeded = cfg.CanDoWithout
+	options.Repo.Unneeded, options.Repo.UnneededLFS = cfg.CanDoWithout, cfg.UnneededLFS
 	var told config.Remarks
 	options.Suites, told, err = a.suitesAt(cfg, commit, only.Suite)
 	for _, line := range told.Detected {
@@ -170,7 +170,7 @@ func (a *app) suitesAt(cfg *config.Config, commit string, names []string) (suite
 	}
 	suites, told, err = cfg.Suites(tree, names)
 	for i := range suites {
-		suites[i].EmptySubmodules = tree.AbsentSubmodules()
+		suites[i].EmptySubmodules, suites[i].UnneededLFS = tree.AbsentSubmodules(), cfg.UnneededLFS
 	}
 	return suites, told, err
 }
