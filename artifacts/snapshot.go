@@ -9,7 +9,8 @@ type Snapshot struct {
 	FilesDone  int `json:"files_done"`
 	FilesTotal int `json:"files_total"`
 	// Rechecks counts the requests beside the sweep that wait or run.
-	Rechecks    int     `json:"rechecks"`
+	Rechecks int `json:"rechecks"`
+	// SecondsLeft is 0 while there is nothing to go by.
 	SecondsLeft float64 `json:"seconds_left"`
 	// Waiting says why queued work has no slot, unless all are simply taken.
 	Waiting []string `json:"waiting"`

@@ -18,7 +18,7 @@ const gapFillers = 512
 // setShortFilesApart lets every shard begin with some of them. Most files are short, so most
 // failures and hangs are then found early, while their rechecks can still overlap the sweep.
 func (s *Scheduler) setShortFilesApart(b *batch) {
-	if b.whole || b.guessed*4 > b.len() || b.lane.Alone || b.lane.Exclusive {
+	if b.whole || !b.trusted() || b.lane.Alone || b.lane.Exclusive {
 		return
 	}
 	// What is held back for the end must be fine enough to even the slots out.

@@ -17,6 +17,10 @@ type request struct {
 	// total counts a sweep's files, with those that an earlier controller settled.
 	total   int
 	settled map[string]bool
+	// untimed says that a sweep's weights were guesses when it began, with settledThen files done.
+	untimed     bool
+	began       time.Time
+	settledThen int
 	// holder is the attempt that is to measure a file, if one is running.
 	holder map[string]*run
 	// budgets is what has been spent on a file, or under "" on a request that is not a sweep.
@@ -72,6 +76,9 @@ type batch struct {
 
 func (b *batch) items() []item { return slices.Concat(b.first, b.short, b.rest) }
 func (b *batch) len() int      { return len(b.first) + len(b.short) + len(b.rest) }
+
+// trusted reports whether most of its weights are timings, and not guesses.
+func (b *batch) trusted() bool { return b.guessed*4 <= b.len() }
 
 func paths(items []item) []string {
 	var list []string

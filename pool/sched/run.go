@@ -91,6 +91,9 @@ func (s *Scheduler) newAttempt(b *batch, files []string) artifacts.Attempt {
 }
 
 func (s *Scheduler) launch(h *host, b *batch) {
+	if req := b.request; req.sweep() && req.began.IsZero() {
+		req.untimed, req.began, req.settledThen = !b.trusted(), s.now, len(req.settled)
+	}
 	items := s.cut(b)
 	a := s.newAttempt(b, paths(items))
 	a.Host, a.Slot, a.Env, a.Quiet, a.Started = h.Name, h.freeSlot(b.request.tree()), h.env(), b.lane.Exclusive, s.now

@@ -312,6 +312,21 @@ func TestAResumedSweepRepeatsNothing(t *testing.T) {
 }
 
 // BenchmarkSweep reports how far above the floor a sweep ends, and what scheduling it costs.
+func TestWithoutTimingsTheTimeLeftGoesByThePace(t *testing.T) {
+	w := newWorld(t, 1, 2)
+	files := w.addFiles(seeded(1), 8)
+	for _, path := range files {
+		w.edit(path, func(f *truth) { f.takes, f.Seconds = 20, 0 })
+	}
+	w.sweep(files)
+	var early, later float64
+	w.after(15, func() { early = w.s.Snapshot(w.now).SecondsLeft })
+	w.after(45, func() { later = w.s.Snapshot(w.now).SecondsLeft })
+	if left := w.play() - 45; early != 0 || later < left/1.5 || later > left*1.5 {
+		t.Errorf("it said %.0f s before any file had ended, and %.0f s with %.0f s left", early, later, left)
+	}
+}
+
 func BenchmarkSweep(b *testing.B) {
 	for _, size := range []struct{ hosts, slots, files int }{{4, 2, 240}, {12, 2, 240}, {16, 64, 30_000}, {157, 64, 300_000}} {
 		for _, cold := range []bool{false, true} {

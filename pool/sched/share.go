@@ -78,7 +78,7 @@ func (s *Scheduler) budget(b *batch) float64 {
 	if b.host != "" {
 		return b.seconds
 	}
-	trusted := b.guessed*4 <= b.len()
+	trusted := b.trusted()
 	part := 0.85
 	switch {
 	case !trusted && !suite.Yields:

@@ -15,11 +15,17 @@ func (s *Scheduler) Snapshot(now time.Time) artifacts.Snapshot {
 		Hosts: []artifacts.HostState{}, Waiting: append([]string{}, s.waiting...),
 		SecondsLeft: max(s.fairShare(), s.outlook.last.Sub(now).Seconds()),
 	}
+	var untimed *request
+	doneBefore := 0
 	for _, r := range s.requests {
 		switch {
 		case !r.submitted || r.withdrawn || r.answered || r.Purpose == artifacts.PurposeList:
 		case r.sweep():
 			snapshot.FilesDone, snapshot.FilesTotal = snapshot.FilesDone+len(r.settled), snapshot.FilesTotal+r.total
+			doneBefore += r.settledThen
+			if r.untimed && len(r.settled) < r.total && (untimed == nil || r.began.Before(untimed.began)) {
+				untimed = r
+			}
 		default:
 			snapshot.Rechecks++
 		}
@@ -50,6 +56,13 @@ func (s *Scheduler) Snapshot(now time.Time) artifacts.Snapshot {
 		snapshot.Hosts = append(snapshot.Hosts, state)
 	}
 	snapshot.FilesDone = min(snapshot.FilesDone, snapshot.FilesTotal)
+	if untimed != nil {
+		// Guessed weights say nothing of the time, so the pace so far does, once there is one.
+		snapshot.SecondsLeft = 0
+		if done := snapshot.FilesDone - doneBefore; done > 0 {
+			snapshot.SecondsLeft = now.Sub(untimed.began).Seconds() * float64(snapshot.FilesTotal-snapshot.FilesDone) / float64(done)
+		}
+	}
 	slices.Sort(snapshot.Waiting)
 	snapshot.Waiting = slices.Compact(snapshot.Waiting)
 	return snapshot
