@@ -102,3 +102,20 @@ func TestListings(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestANameDoesNotHoldItsSlotsPath(t *testing.T) {
+	const root = "/home/ci/.cache/shardgate/h-1/projects/app-12ab/trees/0123abcd/2.tree/slot12"
+	for name, want := range map[string]string{
+		"test_p[@/a.txt]":        "test_p[./a.txt]",
+		"test_p[@/a.txt-@/b]":    "test_p[./a.txt-./b]",
+		"TestP/sub/@/a.txt":      "TestP/sub/./a.txt",
+		"loads > '@'":            "loads > '.'",
+		"reads /etc/a.tree/main": "reads /etc/a.tree/main",
+	} {
+		file := newTally("a")
+		file.add(event{Kind: eventTest, Name: strings.ReplaceAll(name, "@", root), Status: artifacts.Passed})
+		if got := file.result.Tests[0].Name; got != want {
+			t.Errorf("%s became %s, want %s", name, got, want)
+		}
+	}
+}

@@ -96,8 +96,19 @@ func (t *tally) record(e event) {
 	if e.ID != "" {
 		t.byID[e.ID] = len(t.result.Tests)
 	}
-	test.Name = t.unique(cmp.Or(artifacts.PlainLine(e.Name), "(unnamed)"))
+	test.Name = t.unique(cmp.Or(artifacts.PlainLine(portable(e.Name)), "(unnamed)"))
 	t.result.Tests = append(t.result.Tests, test)
+}
+
+// copyRoot is the path of a copy of the tree on a host, as shell/host/prepare.sh lays them out.
+var copyRoot = regexp.MustCompile(`(/[\w.@+~-]*\w)+?/trees/[0-9a-f]{8}/\d+\.tree/(slot\d+|shared|main)\b`)
+
+// portable gives a test that is named after a file's absolute path one name in every slot, and at both commits.
+func portable(name string) string {
+	if !strings.Contains(name, ".tree/") {
+		return name
+	}
+	return copyRoot.ReplaceAllString(name, ".")
 }
 
 // unique numbers a name's later occurrences, stepping over tests that are really called "name #2".
