@@ -43,6 +43,8 @@ type Brief struct {
 	PassedLast map[artifacts.FileID]bool
 	// Pollutions are those that earlier runs found.
 	Pollutions []Pollution
+	// Apart says that the rules give two files different processes. Nil means that they part none.
+	Apart func(a, b string) bool
 	// Carried are passing results that stand for their files, if the cut lists them in the same environment.
 	Carried map[artifacts.FileID]Measured
 }

@@ -331,3 +331,29 @@ func judgeAtScale(size int) *Judge {
 	}
 	return j
 }
+
+func TestNewNamesakesAreTriedTogether(t *testing.T) {
+	const old, added = "a/tests/test_x.py", "b/tests/test_x.py"
+	for name, c := range map[string]struct {
+		packages       []string
+		apart, clashes bool
+	}{
+		"modules":         {clashes: true},
+		"packages":        {packages: []string{"a/tests", "b/tests"}, clashes: true},
+		"within packages": {packages: []string{"a", "a/tests", "b", "b/tests"}},
+		"kept apart":      {apart: true},
+	} {
+		w := newWorld(project{old: {pass}, added: {when(with(old), fail, pass)}})
+		w.shardSize, w.onlyAt[added] = 1, cut
+		has := func(commit string) func(artifacts.FileID) bool {
+			return func(id artifacts.FileID) bool {
+				return w.lists(commit, id.Path) || slices.ContainsFunc(c.packages, func(folder string) bool { return id.Path == folder+"/__init__.py" })
+			}
+		}
+		w.brief.ExistsAtCut, w.brief.ExistsAtBase = has(cut), has(base)
+		w.brief.Apart = func(_, _ string) bool { return c.apart }
+		if v := w.run(t); (v.Outcome == artifacts.OutcomeRegression) != c.clashes {
+			t.Errorf("%s: %s", name, summary(v))
+		}
+	}
+}

@@ -17,6 +17,8 @@ type suite struct {
 	listing *record
 	listed  []*file
 	waiting int
+	// namesakes are to be tried together.
+	namesakes []Pollution
 	// unlisted is why the cut's listing was given up, and breakage a failure that may be the cut's.
 	unlisted, breakage *record
 
@@ -90,6 +92,7 @@ func (s *suite) addCutListing(r *record) {
 			s.waiting++
 		}
 	}
+	s.namesakes = s.findNamesakes()
 	s.findVanished()
 }
 

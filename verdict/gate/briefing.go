@@ -164,6 +164,7 @@ func (b *briefing) brief(ctx context.Context) (brief verdict.Brief, err error) {
 		Known: b.o.Known, MaxForgiven: b.o.MaxForgiven, FailFast: b.o.FailFast,
 		Baseline: b.baseline(), Flaked: map[verdict.TestID]bool{},
 		PassedLast: map[artifacts.FileID]bool{}, Pollutions: pollutions(b.files(), b.o.Pool.Rules, b.header.Started),
+		Apart: func(one, other string) bool { return keptApart(b.o.Pool.Rules, one, other) },
 	}
 	for _, suite := range b.o.Pool.Suites {
 		brief.Suites = append(brief.Suites, suite.Name)
