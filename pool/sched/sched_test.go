@@ -311,7 +311,6 @@ func TestAResumedSweepRepeatsNothing(t *testing.T) {
 	}
 }
 
-// BenchmarkSweep reports how far above the floor a sweep ends, and what scheduling it costs.
 func TestWithoutTimingsTheTimeLeftGoesByThePace(t *testing.T) {
 	w := newWorld(t, 1, 2)
 	files := w.addFiles(seeded(1), 8)
@@ -327,6 +326,7 @@ func TestWithoutTimingsTheTimeLeftGoesByThePace(t *testing.T) {
 	}
 }
 
+// BenchmarkSweep reports how far above the floor a sweep ends, and what scheduling it costs.
 func BenchmarkSweep(b *testing.B) {
 	for _, size := range []struct{ hosts, slots, files int }{{4, 2, 240}, {12, 2, 240}, {16, 64, 30_000}, {157, 64, 300_000}} {
 		for _, cold := range []bool{false, true} {
