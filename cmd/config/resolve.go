@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"shardgate/artifacts"
 	"shardgate/shell"
 	"shardgate/shell/runner"
 )
@@ -45,6 +46,22 @@ func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite,
 		told.Warnings = append(told.Warnings, s.idleIncludes(tree.Files())...)
 	}
 	return suites, told, err
+}
+
+// CheckDropped fails if a suite is detected only at the base while its tests are still there. The
+// other suites could pass without it.
+func (c *Config) CheckDropped(base, cut runner.Tree) error {
+	for _, s := range c.suites {
+		if s.Runner != "" || s.Command != "" {
+			continue
+		}
+		if name, file := runner.Dropped(base, cut, s.Dir); file != "" {
+			return s.from.place("").errorf("%s is detected at the base but not in this commit, so %s would go untested\n"+
+				"hint: mend the script or the manifest that starts it; or, if that is meant, name each suite's runner in %s, as `shardgate init` does",
+				describe(shell.Suite{Runner: name, Dir: s.Dir}), artifacts.PlainLine(file), FileName)
+		}
+	}
+	return nil
 }
 
 // SuiteNames lists the names that the config itself gives.

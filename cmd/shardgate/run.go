@@ -43,6 +43,9 @@ func (a *app) gateOptions(cfg *config.Config, commit string, q question) (gate.O
 		Commit: q.Commit, Base: q.Base, BaseMatch: cfg.BaseMatch, Dirty: q.Dirty, Affected: q.Affected,
 		Known: cfg.Known, MaxForgiven: cfg.MaxForgiven, Say: a.say,
 	}
+	if len(q.Suite) == 0 {
+		options.Vet = cfg.CheckDropped
+	}
 	var err error
 	if options.Ledger, err = a.ledger(); err == nil {
 		options.Pool, err = a.poolFor(cfg, commit, q.selection)

@@ -37,6 +37,9 @@ func choose(ctx context.Context, o *Options) (ledger.Header, error) {
 	if err == nil {
 		o.Pool.Suites, err = against(ctx, o.Pool, header.Base)
 	}
+	if err == nil {
+		err = vet(ctx, *o, header)
+	}
 	if err != nil {
 		return header, err
 	}
@@ -44,6 +47,21 @@ func choose(ctx context.Context, o *Options) (ledger.Header, error) {
 	header.Key = shell.Digest(header.Commit, header.Base, header.Recipes, o.Pool.Rules, o.Affected)
 	o.Say(describeChoice(*o, header, cutName) + hintAtBase(ctx, *o, header))
 	return header, nil
+}
+
+func vet(ctx context.Context, o Options, header ledger.Header) error {
+	if o.Vet == nil || header.Base == "" {
+		return nil
+	}
+	base, err := o.Pool.Repo.Tree(ctx, header.Base)
+	if err != nil {
+		return err
+	}
+	cut, err := o.Pool.Repo.Tree(ctx, header.Commit)
+	if err != nil {
+		return err
+	}
+	return o.Vet(base, cut)
 }
 
 // against returns the suites with the unneeded submodules that only the base goes without as part of

@@ -10,6 +10,7 @@ import (
 
 	"shardgate/artifacts/ledger"
 	"shardgate/pool"
+	"shardgate/shell/runner"
 	"shardgate/verdict"
 )
 
@@ -29,6 +30,8 @@ type Options struct {
 	Commit, Base, BaseMatch string
 	// Dirty gates a snapshot of the working tree.
 	Dirty bool
+	// Vet, if set, may refuse the two commits once they are chosen.
+	Vet func(base, cut runner.Tree) error
 
 	Fresh, FailFast, Affected bool
 	// Deadline is 0 for DefaultDeadline.

@@ -1,0 +1,74 @@
+package runner
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"shardgate/shell"
+)
+
+// reach is a detected runner and the folder in which it looks for tests.
+type reach struct{ runner, home string }
+
+var (
+	usualJSTest = regexp.MustCompile(jsTestFile.String() + `|(^|/)(__tests__|test)/.*\.[cm]?[jt]sx?$`)
+	usualTests  = map[string]*regexp.Regexp{
+		"go": goTestFile, "pytest": pythonTestFile, "command": batsFile,
+		"jest": usualJSTest, "vitest": usualJSTest, "node": usualJSTest, "bun": usualJSTest,
+	}
+	importsRunner = regexp.MustCompile(`["'](?:(node|bun):test|(vitest)|@(jest)/globals)["']`)
+)
+
+// Dropped returns a runner that is detected in dir at the base and not at the cut, and a test file
+// that it leaves with none. Both are empty if there is no such file.
+func Dropped(base, cut Tree, dir string) (runner, file string) {
+	before, after := reaches(Detect(base, dir)), reaches(Detect(cut, dir))
+	for _, gone := range before {
+		if slices.Contains(after, gone) {
+			continue
+		}
+		wasThere := map[string]bool{}
+		for _, name := range base.Files() {
+			wasThere[name] = true
+		}
+		for _, name := range cut.Files() {
+			takes := func(other reach) bool {
+				return other.covers(name) && (!slices.Contains(before, other) || other.had(name, gone, cut))
+			}
+			if wasThere[name] && gone.covers(name) && !othersFiles.MatchString(name) && !slices.ContainsFunc(after, takes) {
+				return gone.runner, name
+			}
+		}
+	}
+	return "", ""
+}
+
+func reaches(suites []shell.Suite) (all []reach) {
+	for _, suite := range suites {
+		home := suite.Dir
+		if match := entersFolder.FindStringSubmatch(suite.Command); match != nil {
+			home = path.Join(home, strings.Trim(match[1], `'"`))
+		}
+		all = append(all, reach{suite.Runner, home})
+	}
+	return all
+}
+
+func (r reach) covers(name string) bool {
+	return (r.home == "." || strings.HasPrefix(name, r.home+"/")) && usualTests[r.runner].MatchString(name)
+}
+
+// had reports whether a file that two runners covered was this one's, and not the other's.
+func (r reach) had(name string, other reach, tree Tree) bool {
+	if r.home != other.home {
+		return other.home == "." || strings.HasPrefix(r.home, other.home+"/")
+	}
+	content, _ := tree.Read(name)
+	if match := importsRunner.FindStringSubmatch(string(content)); match != nil {
+		return strings.Join(match[1:], "") == r.runner
+	}
+	// The others also offer their functions as globals.
+	return r.runner != "node"
+}
