@@ -35,6 +35,7 @@ type Repo struct {
 	nested bool
 
 	trees     sync.Map
+	contents  sync.Map
 	large     sync.Map
 	manifests sync.Map
 }

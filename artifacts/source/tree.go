@@ -83,14 +83,17 @@ func (t *Tree) AbsentSubmodules() (folders []string) {
 // Has reports whether the commit has a file at that path.
 func (t *Tree) Has(name string) bool { return t.blobs[name].id != "" }
 
-// Read returns a file's content.
+// Read returns a file's content, which is kept for later calls and must not be changed.
 func (t *Tree) Read(name string) ([]byte, error) {
 	if !t.Has(name) {
 		return nil, &fs.PathError{Op: "read", Path: name, Err: fs.ErrNotExist}
 	}
-	var content bytes.Buffer
-	err := t.blobs[name].repo.run(context.Background(), call{args: []string{"cat-file", "blob", t.blobs[name].id}, stdout: &content})
-	return content.Bytes(), err
+	blob := t.blobs[name]
+	return once(&blob.repo.contents, blob.id, func() ([]byte, error) {
+		var content bytes.Buffer
+		err := blob.repo.run(context.Background(), call{args: []string{"cat-file", "blob", blob.id}, stdout: &content})
+		return content.Bytes(), err
+	})
 }
 
 // Digest names the content of the files under dir that match any pattern, or lie in a folder that does.

@@ -116,8 +116,8 @@ type Shared struct {
 	inMemory *semaphore.Weighted
 	// decoding bounds the bytes of those that are being decoded, which takes ten times their size.
 	decoding *semaphore.Weighted
-	// redetected holds, by Tree, a function that returns the Suite there.
-	redetected *sync.Map
+	// detected holds, by commit and folder, a function that returns the suites that are found there.
+	detected *sync.Map
 }
 
 // suiteAt is a tree's suite, with what was detected of it taken from that tree's own commit.
@@ -126,17 +126,20 @@ func (s *Shared) suiteAt(tree Tree) Suite {
 	if !suite.Detected.Command {
 		return suite
 	}
-	get, _ := s.redetected.LoadOrStore(tree, sync.OnceValue(func() Suite {
+	// A workspace's many suites have one folder, so they share the detection.
+	detect, _ := s.detected.LoadOrStore([2]string{tree.Commit, suite.Dir}, sync.OnceValue(func() []shell.Suite {
 		// The answer is kept for every caller. A commit that cannot be read fails when it is prepared.
-		if files, err := s.Repo.Tree(context.Background(), tree.Commit); err == nil {
-			own := runner.Redetect(suite.Suite, files)
-			if adapter, err := runner.New(own); err == nil {
-				return Suite{Suite: own, Adapter: adapter, exports: suite.exports}
-			}
+		files, err := s.Repo.Tree(context.Background(), tree.Commit)
+		if err != nil {
+			return nil
 		}
-		return suite
+		return runner.Detect(files, suite.Dir)
 	}))
-	return get.(func() Suite)()
+	own := runner.Redetect(suite.Suite, detect.(func() []shell.Suite)())
+	if adapter, err := runner.New(own); err == nil {
+		return Suite{Suite: own, Adapter: adapter, exports: suite.exports}
+	}
+	return suite
 }
 
 // Hide masks a machine's own secrets too. It is for one Worker's copy, before that has connected.
@@ -154,7 +157,7 @@ func NewShared(ctx context.Context, run string, repo *source.Repo, suites []shel
 	shared := &Shared{
 		Run: run, Repo: repo, Project: repo.SharedName(ctx), Suites: map[string]Suite{}, Note: func(artifacts.Event) {},
 		secrets: secrets, mask: outbox.NewMask(secrets), inMemory: semaphore.NewWeighted(mostInMemory), decoding: semaphore.NewWeighted(mostDecoding),
-		redetected: &sync.Map{},
+		detected: &sync.Map{},
 	}
 	for _, suite := range suites {
 		adapter, err := runner.New(suite)

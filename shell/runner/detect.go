@@ -26,10 +26,10 @@ func Detect(tree Tree, dir string) []shell.Suite {
 	return found
 }
 
-// Redetect returns a suite as another commit's files would have it. Under the cut's test script, what
-// that script has broken would fail at the base too, and be forgiven.
-func Redetect(suite shell.Suite, tree Tree) shell.Suite {
-	found := slices.DeleteFunc(Detect(tree, suite.Dir), func(other shell.Suite) bool { return other.Runner != suite.Runner })
+// Redetect returns a suite as another commit has it, given what Detect finds in its folder there. Under
+// the cut's test script, what that script has broken would fail at the base too, and be forgiven.
+func Redetect(suite shell.Suite, detected []shell.Suite) shell.Suite {
+	found := slices.DeleteFunc(slices.Clone(detected), func(other shell.Suite) bool { return other.Runner != suite.Runner })
 	// The steps of a script are named by their places, which can change.
 	at := slices.IndexFunc(found, func(other shell.Suite) bool { return other.Command == suite.Command })
 	if at < 0 {
