@@ -208,8 +208,15 @@ func TestOnePodsRefusalIsNotTheClusters(t *testing.T) {
 func TestPodsKeepToOneArchitecture(t *testing.T) {
 	g := newGate(t, 2, heldInstall, "template = 'pod.yaml'")
 	// The second Pod answers when it is told what to say.
-	g.Write("pod.yaml", "spec: {containers: [{name: shardgate, env: ["+slotVariable+", {name: 'BASH_FUNC_uname%%', value: "+
-		`'() { if [[ $SLOT == 1 ]]; then command uname "$@"; else until cat /tmp/uname 2>/dev/null; do sleep 1; done; fi; }'}]}]}`)
+	g.Write("pod.yaml", `spec:
+  volumes: [{name: b, emptyDir: {}}]
+  initContainers:
+    - name: fake
+      image: `+kubelab.Image+`
+      env: [`+slotVariable+`]
+      command: [bash, -ec, "[[ $SLOT != 1 ]] || exit 0; printf '#!/bin/sh\\nuntil cat /tmp/uname 2>/dev/null; do sleep 1; done' >/b/uname; chmod +x /b/uname"]
+      volumeMounts: [{name: b, mountPath: /b}]
+  containers: [{name: shardgate, volumeMounts: [{name: b, mountPath: /usr/local/bin}]}]`)
 	g.tests(2, "sleep 3")
 	g.Commit()
 	_, wait := g.start("run")

@@ -138,7 +138,8 @@ func (l *Lab) Namespace(t testing.TB) string {
 	name := fmt.Sprintf("gate-%d", l.namespaces.Add(1))
 	l.Run(t, `{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "`+name+
 		`", "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`, "kubectl", "create", "-f", "-")
-	l.Run(t, "", "kubectl", "-n", name, "wait", "--for=create", "--timeout=2m", "serviceaccount/default")
+	// An older kubectl cannot wait for something to be created.
+	l.Run(t, "", "timeout", "2m", "bash", "-c", "until kubectl -n "+name+" get serviceaccount/default; do sleep 0.2; done")
 	return name
 }
 
