@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -11,6 +12,12 @@ import (
 	"shardgate/artifacts"
 	"shardgate/scripts/kubelab"
 )
+
+const withoutGit = `spec:
+  volumes: [{name: b, emptyDir: {}}]
+  initContainers:
+    - {name: link, image: ` + kubelab.Image + `, command: [bash, -c, "ln -s /usr/bin/* /b; rm /b/git"], volumeMounts: [{name: b, mountPath: /b}]}
+  containers: [{name: shardgate, env: [{name: PATH, value: /b}], volumeMounts: [{name: b, mountPath: /b}]}]`
 
 func TestRefusalsAreNamed(t *testing.T) {
 	template := func(text string) func(*Options) { return func(o *Options) { o.Template = []byte(text) } }
@@ -27,12 +34,13 @@ func TestRefusalsAreNamed(t *testing.T) {
 		"image name":     {image("Not An Image"), []string{"InvalidImageName"}},
 		"image absent":   {image("localhost/absent:1"), []string{"localhost/absent:1", "imagePullSecrets"}},
 		"image, no bash": {image("localhost/pause:lab"), []string{"StartError", "has bash"}},
-		"tool missing":   {template("spec: {containers: [{name: shardgate, env: [{name: 'BASH_FUNC_command%%', value: '() { [[ $2 != git ]]; }'}]}]}"), []string{"the image has no git"}},
+		"tool missing":   {template(withoutGit), []string{"the image has no git"}},
 		"pod security":   {template("spec: {volumes: [{name: h, hostPath: {path: /tmp}}]}"), []string{"PodSecurity", "hostPath"}},
 		"account":        {template("spec: {serviceAccountName: tester}"), []string{`"tester" not found`, "serviceAccountName"}},
 		"misspelt":       {template("spec: {tolerashuns: []}"), []string{"tolerashuns"}},
 		"secret":         {template("spec: {containers: [{name: shardgate, envFrom: [{secretRef: {name: npm}}]}]}"), []string{`"npm" not found`}},
 		"secret volume":  {template("spec: {volumes: [{name: s, secret: {secretName: npm}}], containers: [{name: shardgate, volumeMounts: [{name: s, mountPath: /s}]}]}"), []string{`"npm" not found`}},
+		"volume's key":   {template("spec: {volumes: [{name: s, configMap: {name: kube-root-ca.crt, items: [{key: npm, path: p}]}}], containers: [{name: shardgate, volumeMounts: [{name: s, mountPath: /s}]}]}"), []string{"npm", "with that key"}},
 		"claim":          {template("spec: {volumes: [{name: c, persistentVolumeClaim: {claimName: gate-cache}}]}"), []string{`"gate-cache" not found`, "create the claim"}},
 		"init container": {template("spec: {initContainers: [{name: warm, image: " + kubelab.Image + ", command: [bash, -c, 'echo cache is gone; exit 3']}]}"), []string{"warm", "cache is gone"}},
 	} {
@@ -69,6 +77,25 @@ func TestBusyClusterIsWaitedFor(t *testing.T) {
 		}
 		wantFault(t, told, artifacts.FaultBusy, "quota")
 	})
+	for name, test := range map[string]struct{ object, volume, words string }{
+		"claim without a volume": {
+			"{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: slow}, spec: {accessModes: [ReadWriteMany], resources: {requests: {storage: 1Gi}}}}",
+			"persistentVolumeClaim: {claimName: slow}", "describe pvc",
+		},
+		"storage driver": {
+			"{apiVersion: storage.k8s.io/v1, kind: CSIDriver, metadata: {name: late.example.com}, spec: {volumeLifecycleModes: [Ephemeral]}}",
+			"csi: {driver: late.example.com}", "late.example.com",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := newBench(t)
+			b.Run(t, "---\n"+test.object, "kubectl", "-n", b.options.Namespace, "create", "-f", "-")
+			b.options.Template = []byte("spec: {volumes: [{name: v, " + test.volume + "}], containers: [{name: shardgate, volumeMounts: [{name: v, mountPath: /v}]}]}")
+			ctx, stop := context.WithCancelCause(t.Context())
+			err := must(b.cluster().Create(ctx, Size{Slot: 1}))[0].Await(ctx, func(busy *artifacts.Fault) { stop(busy) })
+			wantFault(t, cmp.Or(context.Cause(ctx), err), artifacts.FaultBusy, test.words)
+		})
+	}
 	t.Run("no room", func(t *testing.T) {
 		ctx, stop := context.WithCancelCause(t.Context())
 		_ = must(newBench(t).cluster().Create(ctx, Size{Slot: 1, Memory: 1 << 50}))[0].Await(ctx, func(busy *artifacts.Fault) { stop(busy) })

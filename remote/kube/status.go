@@ -2,6 +2,7 @@ package kube
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -133,6 +134,12 @@ func containsAny(text string, parts ...string) bool {
 	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
 
+// isMissing wants the object's name too: the scheduler ends other messages with "not found", and
+// a new node says it of a storage driver that has yet to start.
+func isMissing(kinds, message string) bool {
+	return regexp.MustCompile(`(` + kinds + `) "[^"]*" not found`).MatchString(message)
+}
+
 // keepPullFailures carries over why a pull failed. Older kubelets do not repeat it while they back off.
 func (p podState) keepPullFailures(before podState) {
 	earlier := slices.Concat(before.Status.InitContainerStatuses, before.Status.ContainerStatuses)
@@ -149,9 +156,13 @@ func (p podState) keepPullFailures(before podState) {
 // obstacle is nil while a Pod is merely on its way.
 func (p podState) obstacle() *obstacle {
 	if c := p.condition("PodScheduled"); c.Status == "False" {
-		if containsAny(c.Message, "persistentvolumeclaim") && containsAny(c.Message, "not found") {
+		if isMissing("persistentvolumeclaim", c.Message) {
 			return &obstacle{fault(artifacts.FaultRefused, "create the claim in this namespace, or take its volume out of the `template`",
 				"the Pod cannot be placed: %s", c.Message), retryPatience}
+		}
+		if containsAny(c.Message, "unbound immediate persistentvolumeclaims") {
+			return &obstacle{fault(artifacts.FaultBusy, "if this lasts, see `kubectl describe pvc`",
+				"a claim in the template has no volume yet: %s", c.Message), pendingLimit}
 		}
 		return &obstacle{fault(artifacts.FaultBusy, "if this lasts, lower `cpu` or `memory`, or check the template's tolerations",
 			"no node has room for a Pod (%s): %s", c.Reason, c.Message), pendingLimit}
@@ -197,8 +208,8 @@ func eventObstacle(reason, message string) *obstacle {
 		return &obstacle{fault(artifacts.FaultRefused, remedy, "the cluster refuses the Pod: %s", message), patience}
 	}
 	switch {
-	case reason == "FailedMount" && containsAny(message, "not found"):
-		return refused(retryPatience, "create the Secret or ConfigMap in this namespace, or take its volume out of the `template`")
+	case reason == "FailedMount" && (isMissing("secret|configmap", message) || containsAny(message, "references non-existent")):
+		return refused(retryPatience, "create the Secret or ConfigMap, with that key, in this namespace, or take its volume out of the `template`")
 	case slices.Contains(nodeSetupFailures, reason):
 		return &obstacle{fault(artifacts.FaultBusy, "if this lasts, see `kubectl describe pod`; a volume that Pods share must be ReadWriteMany",
 			"a Pod's node cannot set it up (%s): %s", reason, message), pendingLimit}
@@ -239,7 +250,7 @@ func kubectlFault(doing string, status int, stderr string) *artifacts.Fault {
 		return is(artifacts.FaultRefused, "set `context` to one that `kubectl config get-contexts` lists on that host")
 	case containsAny(said, "localhost:8080", "error loading config file", "error: stat ", "invalid configuration", "no configuration has been provided"):
 		return is(artifacts.FaultRefused, "kubectl has no usable kubeconfig on that host: set `kubeconfig` and `context` under [host.kube]")
-	case containsAny(said, "namespaces \"") && containsAny(said, "not found"), containsAny(said, "being terminated"):
+	case isMissing("namespaces", said), containsAny(said, "being terminated"):
 		return is(artifacts.FaultRefused, "create the namespace, or set `namespace` under [host.kube] to one that exists")
 	case containsAny(said, "exceeded quota", "too many requests"):
 		return is(artifacts.FaultBusy, "")
