@@ -47,7 +47,7 @@ func (b *goBinary) events() []event {
 	inherited := map[string]string{}
 	for _, step := range b.steps {
 		if step.Status == artifacts.Failed {
-			step.Message = cmp.Or(textOf(b.output[step.Name]), inherited[step.Name])
+			step.Message = cmp.Or(textOf(b.output[strings.TrimSuffix(step.Name, "/(itself)")]), inherited[step.Name])
 			for end := strings.LastIndex(step.Name, "/"); end > 0; end = strings.LastIndex(step.Name[:end], "/") {
 				inherited[step.Name[:end]] = cmp.Or(inherited[step.Name[:end]], step.Message)
 			}

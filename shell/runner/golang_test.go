@@ -125,14 +125,14 @@ func TestGoHangsAndYields(t *testing.T) {
 
 func TestGoModulesTagsAndFlags(t *testing.T) {
 	p := goProject(t, shell.Suite{Dir: "go dir", Command: "env A=1 go test -short -tags 'x y' -exec 'env B=2' ./... -count 1", Exclude: []string{"**/slow"}}, mapTree{
-		"go dir/go.work":          "go 1.22\nuse .\nuse ./in",
+		"go dir/go.work": "go 1.22\nuse .\nuse ./in\nuse ./_used", "go dir/_used/go.mod": "module used", "go dir/_used/p_test.go": goFile(goPass),
 		"go dir/tagged/p_test.go": "//go:build y\n\n" + goFile("func TestT(t *testing.T) { if !testing.Short() || os.Getenv(`A`)+os.Getenv(`B`) != `12` { t.Fail() } }"),
 		"go dir/slow/p_test.go":   goFile(goPass),
 		"go dir/in/go.mod":        "module in", "go dir/in/p_test.go": goFile(goPass),
 		"go dir/out/go.mod": "module out", "go dir/out/sub/p_test.go": goFile("func TestT(t *testing.T) { t.Run(`a(`, func(t *testing.T) { t.Fail() }) }"),
 		"go dir/testdata/go.mod": "broken", "go dir/_old/go.mod": "broken",
 	})
-	wantListed(t, p, "go dir/in", "go dir/out/sub", "go dir/tagged")
+	wantListed(t, p, "go dir/_used", "go dir/in", "go dir/out/sub", "go dir/tagged")
 	p.expect("go dir/tagged[TestT=passed] go dir/out/sub[TestT/a(=failed TestT=failed] go dir/in[TestT=passed]", "go dir/tagged", "go dir/out/sub", "go dir/in")
 	wantText(t, p.paste(p.runner.Reproduce([]string{"go dir/in", "go dir/tagged"}, "TestT")), "ok  \tin", "ok  \texample.com/m/tagged")
 
@@ -142,6 +142,15 @@ func TestGoModulesTagsAndFlags(t *testing.T) {
 	if _, err := New(shell.Suite{Runner: "go", Command: "make test"}); err == nil {
 		t.Error("a command without go test was accepted")
 	}
+}
+
+func TestGoTellsAParentsOwnFailureFromItsSubtests(t *testing.T) {
+	const old = "t.Run(`old`, func(t *testing.T) { t.Fail() })\n"
+	p := goProject(t, shell.Suite{}, mapTree{"p/p_test.go": goFile(
+		"func TestA(t *testing.T) {\nt.Log(`hello`)\n" + old + "}\nfunc TestB(t *testing.T) {\n" + old + "t.Fatal(`no login`)\n}")})
+	decoded, _ := p.expect("p[TestA/old=failed TestA=failed TestB/old=failed TestB=failed TestB/(itself)=failed]", "p")
+	wantText(t, decoded.Results[0].Tests[4].Message, "no login")
+	wantText(t, p.paste(p.runner.Reproduce([]string{"p"}, "TestB/(itself)")), "no login")
 }
 
 func TestGoTellsAFailedDownloadFromABrokenPackage(t *testing.T) {

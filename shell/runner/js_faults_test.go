@@ -50,6 +50,8 @@ var jsContained = []jsFault{
 	{"bytes", `test('t\x07', () => { throw Error('bo\x1b[1m\x00om') })`, map[string]string{"": "[t=failed]"}, "om"},
 	{"subtests", `test('t', async t => { await t.test('u', () => { throw Error('boom') }) }); test.todo('v', () => { throw Error('later') })`,
 		map[string]string{"": "-", "node": "[t > u=failed t=failed v=skipped]"}, "boom"},
+	{"parent", `test('t', async t => { await t.test('u', () => { throw Error('old') }); throw Error('boom') }); test('v', () => { throw 1 })`,
+		map[string]string{"": "-", "node": "[t > u=failed t=failed t > (itself)=failed v=failed]"}, "boom"},
 	{"late-timer", `test('t', () => { setTimeout(() => { throw Error('boom') }, 100) })`, map[string]string{"": "-", "node": "[t=passed]!failed"}, "boom"},
 	{"exit", `test('t', () => process.exit(0))`, map[string]string{"": "-", "vitest": "[t=failed]", "node": "[]!early-exit"}, "process.exit"},
 	{"killed", `test('t', () => { process.kill(process.pid, 'SIGKILL'); return sleep(9000) })`, map[string]string{"": "-", "vitest": "[]!crash", "node": "[]!crash"}, "died"},

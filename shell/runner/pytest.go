@@ -33,6 +33,12 @@ func (p pytest) Decode(files []string, out Output) Decoded {
 	return p.decode(files, readEvents(out), out)
 }
 
+var (
+	// pytestPart is what our plugin adds to a name, and pytest cannot select.
+	pytestPart        = regexp.MustCompile(`^\((module|teardown)\)$| > (\(.*\)|\[.*[\])])$`)
+	numberedParameter = regexp.MustCompile(`[\[-][A-Za-z_]\w*\d[\]-]`)
+)
+
 func (p pytest) Reproduce(files []string, test string) string {
 	command := p.Command()
 	if command == p.usual && slices.Contains(p.suite.Deps.Paths, ".venv") {
@@ -41,8 +47,12 @@ func (p pytest) Reproduce(files []string, test string) string {
 		command = "PYTHONPATH=.:src pytest"
 	}
 	words := p.arguments(files)
-	if len(words) > 0 && test != "" && test != "(module)" {
-		words[len(words)-1] += "::" + withoutOccurrence(test)
+	test = pytestPart.ReplaceAllString(withoutOccurrence(test), "")
+	if len(words) > 0 && test != "" {
+		words[len(words)-1] += "::" + test
+	}
+	if _, own := p.suite.Env["PYTHONHASHSEED"]; !own && numberedParameter.MatchString(test) {
+		command = "PYTHONHASHSEED=0 " + command
 	}
 	return command + " " + shell.Quote(words...)
 }

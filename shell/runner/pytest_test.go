@@ -76,14 +76,14 @@ func TestPytestFaults(t *testing.T) {
 		"exit 3 at end":    {b: "atexit.register(os._exit, 3)", want: "stray!exit-code"},
 		"thread error":     {b: "def test_x(): t = threading.Thread(target=lambda: 1/0); t.start(); t.join()", want: a + "test_b.py[test_x=failed]" + c},
 		"teardown error": {b: "@pytest.fixture(scope='module')\ndef f(): yield; 1/0\ndef test_x(f): pass",
-			want: a + "test_b.py[test_x=failed]" + c, message: "ZeroDivisionError"},
+			want: a + "test_b.py[test_x=passed (teardown)=failed]" + c, message: "ZeroDivisionError"},
+		"own teardown error": {b: "@pytest.fixture\ndef f(): yield; 1/0\ndef test_x(f): pass\ndef test_y(f): assert 0",
+			want: a + "test_b.py[test_x=passed test_x > (teardown)=failed test_y=failed test_y > (teardown)=failed]" + c},
 		"session teardown error": {b: "@pytest.fixture(scope='session')\ndef f(): yield; 1/0\ndef test_x(f): pass",
-			want: a + "test_b.py[test_x=passed] test_c.py[test_t=failed]"},
+			want: a + "test_b.py[test_x=passed] test_c.py[test_t=passed (teardown)=failed]"},
 		"own timeout": {b: "@pytest.mark.timeout(0.2)\ndef test_x(): time.sleep(999)", plugin: "pytest_timeout", want: a + "test_b.py[test_x=failed]" + c, message: "Timeout"},
 		"retry": {b: "n = []\ndef test_x(): n.append(1); assert len(n) > 1", options: "--reruns 2 -p xdist.plugin", plugin: "pytest_rerunfailures",
 			want: a + "test_b.py[test_x=passed+retried]" + c},
-		"subtests": {b: "class T(unittest.TestCase):\n def test_x(self):\n  for i in 1, 0, 1:\n   with self.subTest(i=i): assert i",
-			want: a + "test_b.py[T::test_x=failed]" + c},
 		"control bytes": {b: "def test_x(): pytest.fail('a\\x00\\x1b[31mb\\udc80')", want: a + "test_b.py[test_x=failed]" + c},
 		"forked child":  {b: "def test_x():\n if not os.fork(): pytest.exit('child')\n os.wait()", want: a + "test_b.py[test_x=passed]" + c},
 		"all patched": {b: "def test_x():\n json.dumps = json.encoder.encode_basestring_ascii = time.perf_counter = os.write = os.access = lambda *a, **k: ''\n os.chdir('/')",
@@ -104,6 +104,36 @@ func TestPytestFaults(t *testing.T) {
 			wantText(t, messages(decoded), fault.message)
 		})
 	}
+}
+
+func TestPytestNamesEachFailedSubtest(t *testing.T) {
+	t.Parallel()
+	p := pytestProject(t, shell.Suite{}, mapTree{"test_a.py": `import unittest
+class T(unittest.TestCase):
+ def test_x(self):
+  for i in 1, 0, 1, 2:
+   with self.subTest(i=i, o=object()): assert i == 1
+`})
+	decoded, out := p.run("test_a.py")
+	want := "test_a.py[T::test_x=passed T::test_x > (i=0, o=<object object>)=failed T::test_x > (i=2, o=<object object>)=failed]"
+	if strings.HasPrefix(string(out.Progress), "version pytest 7") || strings.HasPrefix(string(out.Progress), "version pytest 8") {
+		want = "test_a.py[T::test_x=failed]" // These stop at the first.
+	}
+	if got := summary(decoded); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	wantText(t, p.paste(p.runner.Reproduce([]string{"test_a.py"}, "T::test_x > (i=0)")), "assert 0 == 1")
+}
+
+func TestPytestNumbersASetAlikeEachTime(t *testing.T) {
+	t.Parallel()
+	p := pytestProject(t, shell.Suite{}, mapTree{"test_a.py": `import pytest
+@pytest.mark.parametrize("x", list({(str(i),) for i in range(40)}))
+def test_x(x): assert x[0] not in ("3", "7")
+`})
+	first, _ := p.run("test_a.py")
+	wantText(t, summary(first), "=failed")
+	p.expect(summary(first), "test_a.py")
 }
 
 func messages(decoded Decoded) string {

@@ -9,7 +9,7 @@ BEGIN {
 	budget = 1000000
 }
 
-function own(line,    verb, name) {
+function own(line,    verb, name, parent) {
 	print line
 	if (line == "PASS" || line == "FAIL") {
 		print "summary " line >> journal
@@ -29,6 +29,9 @@ function own(line,    verb, name) {
 		if (verb == "--- FAIL") {
 			# A panic, or an example's difference, follows this line.
 			failed[name] = 1
+			parent = name
+			while (sub(/\/[^\/]*$/, "", parent))
+				failedBelow[parent] = 1
 		} else {
 			if (!(name in failed))
 				forget(name)
@@ -71,6 +74,25 @@ function report(name,    i) {
 	}
 }
 
+# Go marks an error no differently from a log, so the line of source that wrote each is looked up.
+function failedItself(name,    i, at, code, number) {
+	for (i = 0; i < count[name] && i < 2 * keep; i++) {
+		if (kept[name, i] !~ /^ +[^ :]+\.go:[0-9]+: /)
+			continue
+		split(kept[name, i], at, ":")
+		sub(/^ +/, "", at[1])
+		if (!(at[1] in opened)) {
+			opened[at[1]] = number = 0
+			while ((getline code < at[1]) > 0)
+				reports[at[1], ++number] = code !~ /[Ll]og|Print|Debug|Info|Warn/ || code ~ /\.(Error|Fatal)|assert|require/
+			close(at[1])
+		}
+		if (reports[at[1], at[2]])
+			return 1
+	}
+	return 0
+}
+
 {
 	folded = length($0) == 8000
 	line = carried $0
@@ -89,6 +111,10 @@ function report(name,    i) {
 }
 
 END {
+	# A test that an old subtest fails at both commits would otherwise be forgiven a new failure of its own.
+	for (name in failedBelow)
+		if (name in failed && name in count && failedItself(name))
+			print "fail " name "/(itself)" >> journal
 	printf "cause\n%s", cause >> journal
 	for (name in count)
 		if (budget > 0 || name == "")

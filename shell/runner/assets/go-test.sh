@@ -68,7 +68,7 @@ list_packages() (
 )
 
 list() {
-	local manifest
+	local manifest members=
 	echo "$PWD" >"$SHARDGATE_OUT/cwd"
 	if ((${#patterns[@]})) && [[ ${patterns[*]} != ./... ]]; then
 		list_packages . "${patterns[@]}"
@@ -77,12 +77,16 @@ list() {
 	if find_upwards "$PWD" go.mod; then
 		list_packages . ./... || return
 	fi
+	if find_upwards "$PWD" go.work; then
+		members=$("$go" list -m -f '{{.Dir}}' 2>/dev/null)
+	fi
 	git ls-files -z -- '*/go.mod' >"$SHARDGATE_OUT/modules" || return
 	while IFS= read -r -d '' -u 8 manifest; do
 		case /$manifest in
-		*/testdata/* | */vendor/* | */[._]*) ;;
-		*) list_packages "./${manifest%/go.mod}" ./... || return ;;
+		*/testdata/* | */vendor/*) continue ;;
+		*/[._]*) [[ $'\n'$members$'\n' == *$'\n'$PWD/${manifest%/go.mod}$'\n'* ]] || continue ;;
 		esac
+		list_packages "./${manifest%/go.mod}" ./... || return
 	done 8<"$SHARDGATE_OUT/modules"
 	[[ -e $SHARDGATE_OUT/list ]] || { echo "no go.mod in, above or below $PWD" >&2 && return 1; }
 }

@@ -32,6 +32,8 @@ function describe(error) {
 class Turn {
   file = fs.readFileSync(`${state}.file`, 'utf8');
   titles = [];
+  // By nesting, whether a test under the current parent has failed.
+  failedAt = [];
   results = 0;
   stderr = '';
 
@@ -64,9 +66,15 @@ class Turn {
     if (details?.type !== 'suite') {
       this.results++;
       report.emit({ event: 'test', file: this.file, name, status, message: status === 'failed' ? describe(error) : undefined });
+      // A test that an old subtest fails at both commits would otherwise be forgiven a new failure of its own.
+      if (status === 'failed' && this.failedAt[nesting + 1] && error?.failureType !== 'subtestsFailed') {
+        report.emit({ event: 'test', file: this.file, name: `${name} > (itself)`, status, message: describe(error) });
+      }
     } else if (status === 'failed' && error?.failureType !== 'subtestsFailed') {
       this.fault('failed', `in ${name}: ${describe(error)}`);
     }
+    this.failedAt.length = nesting + 1;
+    this.failedAt[nesting] ||= status === 'failed';
   }
 
   async conclude() {

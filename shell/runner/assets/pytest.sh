@@ -3,6 +3,9 @@
 
 cd -P . || exit
 export SHARDGATE_PYTEST_MODE=$1 SHARDGATE_PYTEST_ROOT=$PWD
+# Parameters that come from a set are numbered in its order. If that changed from one process to the
+# next, a steady failure would move from name to name, and pass for several flakes.
+export PYTHONHASHSEED=${PYTHONHASHSEED:-0}
 command=$SHARDGATE_COMMAND
 
 from_path='^(python[0-9.]* -m )?pytest( |$)'

@@ -11,6 +11,7 @@ from __future__ import annotations
 import faulthandler
 import gc
 import os
+import re
 import signal
 import sys
 import time
@@ -24,6 +25,7 @@ from shardgate_bytecode import Store
 
 ROOT = os.environ["SHARDGATE_PYTEST_ROOT"]
 MAX_MESSAGE = 4000
+ADDRESS = re.compile(r" at 0x[0-9a-f]+| id='\d+'")
 
 # Options that would hide results, or that make no sense for a part of the suite.
 OVERRIDES: dict[str, object] = {
@@ -199,6 +201,7 @@ class Runner:
         self.folders = parents | {str(folder) for parent in parents for folder in Path(parent).parents}
         self.part, self.parts = map(int, (os.environ.get("SHARDGATE_PART") or "1/1").split("/"))
         self.reports: list[pytest.TestReport] = []
+        self.own_teardown_failed = False
         self.collecting = True
         self.collected = True
         self.yielded = False
@@ -318,17 +321,52 @@ class Runner:
     def run(self, file: str, item: pytest.Item, following: pytest.Item | None) -> None:
         name = name_of(item)
         report.event("run", file=file, name=name)
-        self.reports = []
+        self.reports, self.own_teardown_failed = [], False
         item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
-        # Setup, teardown and each subtest have a report of their own. The worst counts.
-        if failures := [r.longreprtext for r in self.reports if r.failed]:
+        own = [r for r in self.reports if not (r.failed and self.part_name(name, r))]
+        parts = [r for r in self.reports if r.failed and self.part_name(name, r)]
+        # Pytest fails a test for its subtests, with a bare sentence in the place of a traceback.
+        if any(map(is_subtest, parts)):
+            own = [r for r in own if not (r.failed and str(r.longrepr).startswith("contains "))]
+        if any(r.failed for r in self.reports):
             report.progress("fail " + file)
+        if failures := [r.longreprtext for r in own if r.failed]:
             report.event("test", file=file, name=name, status="failed", message="\n\n".join(failures))
-        elif any(r.passed and r.when == "call" for r in self.reports):
-            retried = any(str(r.outcome) in ("rerun", "retried") for r in self.reports)
+        elif any(r.passed and r.when == "call" for r in own):
+            retried = any(str(r.outcome) in ("rerun", "retried") for r in own)
             report.event("test", file=file, name=name, status="passed", retried=retried)
-        elif any(r.skipped for r in self.reports):
+        elif any(r.skipped for r in own):
             report.event("test", file=file, name=name, status="skipped")
+        elif any(map(is_subtest, parts)):
+            report.event("test", file=file, name=name, status="passed")
+        for part in parts:
+            report.event("test", file=file, name=self.part_name(name, part), status="failed", message=part.longreprtext)
+
+    def part_name(self, test: str, result: pytest.TestReport) -> str:
+        """Names a subtest or a teardown. Under the test's name, an old failure of one would excuse a new one of another."""
+        if is_subtest(result):
+            title = str(result.head_line).removeprefix(result.location[2]).strip()
+            return f"{test} > {ADDRESS.sub('', title)}"
+        if result.when != "teardown":
+            return ""
+        # A wider fixture ends after whichever test happens to be the last.
+        return f"{test} > (teardown)" if self.own_teardown_failed else "(teardown)"
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        finalizers = item.session._setupstate.stack.get(item, ([], None))[0]
+        finalizers[:] = map(self.watched, finalizers)
+
+    def watched(self, finalizer: Callable[[], object]) -> Callable[[], None]:
+        def finalize() -> None:
+            __tracebackhide__ = True
+            try:
+                finalizer()
+            except BaseException:
+                self.own_teardown_failed = True
+                raise
+
+        return finalize
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self.reports.append(report)
@@ -342,6 +380,10 @@ class Runner:
 
     def pytest_unconfigure(self) -> None:
         report.event("done", yielded=self.yielded)
+
+
+def is_subtest(result: pytest.TestReport) -> bool:
+    return type(result).__name__.lower() == "subtestreport"
 
 
 def name_of(item: pytest.Item) -> str:
