@@ -76,7 +76,8 @@ func attribute(cases []junit.Case, files []string, cwd string) ([]event, error) 
 // caseName leaves out the file's path, which tools shorten by what else is in the batch.
 func caseName(c junit.Case, file string) string {
 	groups := c.Suites
-	if c.Class != "" {
+	// Node gives every case the class "test".
+	if c.Class != "" && (c.Class != "test" || len(c.Suites) == 0) {
 		groups = []string{c.Class}
 	}
 	groups = slices.DeleteFunc(slices.Clone(groups), func(group string) bool {

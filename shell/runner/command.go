@@ -1,9 +1,13 @@
 package runner
 
 import (
+	"bytes"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"maps"
+	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -56,7 +60,21 @@ func (c command) Traits() Traits {
 	return Traits{StartSeconds: 0.01, Yields: true}
 }
 
-func (c command) Listed(_ Output, tracked []string) ([]string, error) { return c.selected(tracked) }
+// ownProgram finds a command's first word, if that is a path in the project.
+var ownProgram = regexp.MustCompile(`^(?:\w+=\S*\s+)*([\w.+-]+/[\w./+-]+)\s`)
+
+// Listed fails without the command's program, if only the commit could have brought it. Left to the
+// run, that would look like a tool that the host lacks.
+func (c command) Listed(_ Output, tracked []string) ([]string, error) {
+	if match := ownProgram.FindStringSubmatch(c.Command()); match != nil && c.suite.Deps.Install+c.suite.Setup+c.suite.SlotSetup == "" && len(c.suite.Deps.Paths) == 0 {
+		program := path.Join(c.suite.Dir, match[1])
+		// A folder on the way may be a link.
+		if filepath.IsLocal(program) && !slices.ContainsFunc(tracked, func(file string) bool { return file == program || strings.HasPrefix(program, file+"/") }) {
+			return nil, fmt.Errorf("the suite's command starts %s, which the commit does not have\nhint: commit it, or make it in `setup`", program)
+		}
+	}
+	return c.selected(tracked)
+}
 
 func (c command) Decode(files []string, out Output) Decoded {
 	var events []event
@@ -184,7 +202,32 @@ func reported(t turn, cwd string) ([]event, *artifacts.Trouble) {
 	if t.status != 0 && !slices.ContainsFunc(cases, func(c junit.Case) bool { return c.Status == artifacts.Failed }) {
 		return events, death(out, true)
 	}
+	explains := func(c junit.Case) bool { return c.Status == artifacts.Failed || c.Retried }
+	if !slices.ContainsFunc(cases, explains) && slices.ContainsFunc(t.reports, countsFailures) {
+		return events, &artifacts.Trouble{Reason: artifacts.ReasonFailed, Message: "the report counts a failure that none of its cases shows\n" + logEnd(t.log)}
+	}
 	return events, nil
+}
+
+var failureCount = regexp.MustCompile(`(errors|failures)=["'][1-9]`)
+
+// countsFailures reports whether a suite's header does. A test's output may hold such text too.
+func countsFailures(report []byte) bool {
+	if !failureCount.Match(report) {
+		return false
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(report))
+	for {
+		token, err := decoder.RawToken()
+		if err != nil {
+			return false
+		}
+		if start, ok := token.(xml.StartElement); ok && strings.HasPrefix(start.Name.Local, "testsuite") && slices.ContainsFunc(start.Attr, func(a xml.Attr) bool {
+			return (a.Name.Local == "errors" || a.Name.Local == "failures") && strings.Trim(a.Value, "0 ") != ""
+		}) {
+			return true
+		}
+	}
 }
 
 func (c command) Reproduce(files []string, _ string) string {

@@ -44,9 +44,13 @@ func TestCommandReports(t *testing.T) {
 		"cut.x":  `<testsuite><testcase name="t"/>`,
 		"none.x": `<testsuite tests="3"/>`,
 		"zero.x": "",
+		"head.x": `<testsuites><testsuite errors="1"/><testsuite><testcase name="t"/></testsuite></testsuites>`,
+		"says.x": `<testsuite errors="0"><testcase name="t"><system-out><![CDATA[<testsuite errors="1">]]></system-out></testcase></testsuite>`,
+		"node.x": `<testsuite name="cart"><testcase classname="test" name="t"/></testsuite>`,
 	}
 	for _, c := range [][3]string{
 		{"cat {file} >{report}", "a.x p/b.x cut.x none.x zero.x", "a.x[t=passed] p/b.x[p.b.C > t=failed] cut.x[]!early-exit none.x[]!early-exit zero.x[]!early-exit"},
+		{"cat {file} >{report}", "head.x says.x node.x", "head.x[t=passed]!failed says.x[t=passed] node.x[cart > t=passed]"},
 		{"true {file} {report}", "a.x", "a.x[]!early-exit"},
 		{"cat {file} >{report}; exit 2", "a.x p/b.x", "a.x[t=passed]!exit-code p/b.x[p.b.C > t=failed]"},
 		{"cp {file} {report}/1.xml; mkdir {report}/s; cp p/b.x {report}/s/2.xml", "a.x", "a.x[t=passed p.b.C > t=failed]"},
@@ -66,6 +70,22 @@ func TestCommandNamesBatsTestsAlikeInAnyBatch(t *testing.T) {
 	p := commandProject(t, "bats --formatter junit {files} >{report}", mapTree{"t/a/a.bats": "@test one {\ntrue\n}\n", "t/b/b.bats": "@test two {\nfalse\n}\n"})
 	p.expect("t/a/a.bats[one=passed] t/b/b.bats[two=failed]", "t/a/a.bats", "t/b/b.bats")
 	p.expect("t/b/b.bats[two=failed]", "t/b/b.bats")
+}
+
+func TestCommandIsNotListedWithoutItsOwnProgram(t *testing.T) {
+	for _, c := range []struct {
+		command, setup string
+		lists          bool
+	}{
+		{"A=1 ./gone {file}", "", false}, {"./gone {file}", "make", true}, {"./run {file}", "", true},
+		{"link/x {file}", "", true}, {"/bin/x {file}", "", true}, {"x {file}", "", true},
+	} {
+		adapter, err := New(shell.Suite{Runner: "command", Dir: "d", Command: c.command, Setup: c.setup, Include: []string{"**"}})
+		must(t, err)
+		if _, err := adapter.Listed(Output{}, []string{"d/run", "d/link"}); (err == nil) != c.lists {
+			t.Errorf("%+v: %v", c, err)
+		}
+	}
 }
 
 func TestBadSuitesAreRefused(t *testing.T) {
