@@ -37,6 +37,11 @@ func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite,
 	if err := c.checkNames(all); err != nil {
 		return nil, told, err
 	}
+	if c.suites[0].implied {
+		for _, what := range runner.PassedOver(tree, all[0].Runner) {
+			told.Warnings = append(told.Warnings, what+" will not be run, so the verdict says nothing of those tests\nhint: run `shardgate init`, and add a [[suite]] with runner = \"command\"")
+		}
+	}
 	chosen, err := choose("suite", all, names, func(s suite) string { return s.Name })
 	for _, s := range chosen {
 		suites = append(suites, s.Suite)
@@ -55,7 +60,7 @@ func (c *Config) CheckDropped(base, cut runner.Tree) error {
 		if s.Runner != "" || s.Command != "" {
 			continue
 		}
-		if name, file := runner.Dropped(base, cut, s.Dir); file != "" {
+		if name, file := runner.Dropped(s.detector(), base, cut, s.Dir); file != "" {
 			return s.from.place("").errorf("%s is detected at the base but not in this commit, so %s would go untested\n"+
 				"hint: mend the script or the manifest that starts it; or, if that is meant, name each suite's runner in %s, as `shardgate init` does",
 				describe(shell.Suite{Runner: name, Dir: s.Dir}), artifacts.PlainLine(file), FileName)
@@ -186,6 +191,14 @@ var signs = []struct {
 	{"node", regexp.MustCompile(`\bnode\s.*--test\b`)},
 }
 
+// detector looks for projects in subfolders only if no suite is written: what one says is meant for its own folder.
+func (s suite) detector() func(runner.Tree, string) []shell.Suite {
+	if s.implied {
+		return runner.DetectAll
+	}
+	return runner.Detect
+}
+
 func (s suite) detect(tree runner.Tree) ([]shell.Suite, error) {
 	for _, known := range signs {
 		if known.sign.MatchString(s.Command) {
@@ -195,7 +208,7 @@ func (s suite) detect(tree runner.Tree) ([]shell.Suite, error) {
 	if err := runner.CheckManifest(tree, s.Dir); err != nil {
 		return nil, s.from.place("").errorf("%v\nhint: mend it, or name each suite's runner in %s", err, FileName)
 	}
-	detected := runner.Detect(tree, s.Dir)
+	detected := s.detector()(tree, s.Dir)
 	hint := "name it in " + FileName + " (" + strings.Join(runner.Names, ", ") + "). Any tool works like this:\n" +
 		"  [[suite]]\n  runner = \"command\"\n  command = \"sh {file}\"\n  include = [\"tests/*.sh\"]"
 	switch {
@@ -224,6 +237,9 @@ func (s suite) fill(found shell.Suite, several bool) suite {
 	s.Detected = shell.Detected{Name: found.Name, Command: true, Setup: !s.from.has("deps") && !s.from.has("setup")}
 	if s.Detected.Setup {
 		s.Deps, s.Setup = found.Deps, found.Setup
+	}
+	if s.implied {
+		s.Dir, s.Env, s.Detected.Name = found.Dir, found.Env, found.Detected.Name
 	}
 	if !s.from.has("include") {
 		s.Include, s.Exclude = found.Include, slices.Concat(s.Exclude, found.Exclude)

@@ -23,6 +23,8 @@ const (
 type suite struct {
 	shell.Suite
 	from table
+	// implied marks the one that stands in where the config has none.
+	implied bool
 }
 
 var (
@@ -50,7 +52,8 @@ func (n names) claim(t table, name string) {
 
 func readSuites(top table) []suite {
 	tables := top.tables("suite")
-	if len(tables) == 0 {
+	implied := len(tables) == 0
+	if implied {
 		tables = []table{{file: top.file}}
 	}
 	var suites []suite
@@ -59,7 +62,7 @@ func readSuites(top table) []suite {
 		if len(tables) > 1 {
 			t.require("name", "with several suites, give each a name")
 		}
-		suites = append(suites, suite{readSuite(t), t})
+		suites = append(suites, suite{readSuite(t), t, implied})
 		taken.claim(t, suites[len(suites)-1].Name)
 	}
 	return suites

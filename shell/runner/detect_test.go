@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"maps"
 	"strings"
 	"testing"
 )
@@ -42,5 +43,51 @@ func TestDetectLeavesSubmodulesAlone(t *testing.T) {
 		if got := strings.Join(found, " "); got != c.want {
 			t.Errorf("with %s, in %s: got %q, want %q", c.own, c.dir, got, c.want)
 		}
+	}
+}
+
+func TestDetectAllLeavesNoProjectOut(t *testing.T) {
+	script := func(text string) string { return `{"scripts": {"test": "` + text + `"}}` }
+	web := mapTree{"web/package.json": script("jest"), "web/a.test.js": ""}
+	api := mapTree{"api/pyproject.toml": "", "api/tests/test_a.py": ""}
+	for name, c := range map[string]struct {
+		inner, outer mapTree
+		want         string
+	}{
+		"beside Go":             {web, mapTree{"go.mod": ""}, "go@. jest@web"},
+		"under the same runner": {web, mapTree{"package.json": script("jest")}, "jest@."},
+		"with its own lockfile": {web, mapTree{"package.json": script("jest"), "web/yarn.lock": ""}, "jest@. jest@web"},
+		"entered":               {web, mapTree{"package.json": script("jest && npm test --prefix ./web")}, "jest@. jest@web"},
+		"only entered":          {web, mapTree{"package.json": script("cd web && jest")}, "jest@web"},
+		"on the root's install": {web, mapTree{"package.json": `{"devDependencies": {"jest": "30"}}`}, "jest@."},
+		"a member":              {web, mapTree{"package.json": `{"workspaces": ["*"]}`}, "jest@."},
+		"unlike members":        {web, mapTree{"package.json": `{"workspaces": ["*"]}`, "a/package.json": script("node --test"), "a/a.test.js": "node:test"}, "node@. jest@."},
+		"members by a script":   {web, mapTree{"package.json": `{"workspaces": ["*"], "scripts": {"test": "bun test && npm run test:all", "test:all": "npm test --ws"}}`}, "bun@. jest@."},
+		"after the test":        {nil, mapTree{"package.json": `{"scripts": {"test": "jest", "posttest": "node --test"}}`}, "jest@. node@."},
+		"samples and stubs":     {nil, mapTree{"go.mod": "", "examples/a/package.json": script("jest"), "examples/a/a.test.js": "", "site/package.json": script("jest")}, "go@."},
+		"a submodule":           {web, mapTree{"go.mod": "", "web/.git": ""}, "go@."},
+		"Python":                {api, mapTree{"go.mod": ""}, "go@. pytest@api"},
+		"Python and loose":      {api, mapTree{"tests/test_b.py": ""}, "pytest@.--ignore=api pytest@api"},
+		"only tests below":      {nil, mapTree{"app.py": "", "e2e/requirements.txt": "", "e2e/test_a.py": ""}, "pytest@."},
+		"Python in Python":      {api, mapTree{"pytest.ini": ""}, "pytest@."},
+	} {
+		maps.Copy(c.outer, c.inner)
+		var found []string
+		for _, suite := range DetectAll(c.outer, ".") {
+			found = append(found, suite.Runner+"@"+suite.Dir+strings.Trim(suite.Env["PYTEST_ADDOPTS"], "'"))
+		}
+		if got := strings.Join(found, " "); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestPassedOver(t *testing.T) {
+	tree := mapTree{"e2e/a.bats": "", "package.json": `{"scripts": {"test": "jest && mocha"}}`}
+	if got := strings.Join(PassedOver(tree, "jest"), "; "); !strings.HasPrefix(got, "Bats; mocha") {
+		t.Error(got)
+	}
+	if got := PassedOver(mapTree{"a.bats": ""}, "command"); got != nil {
+		t.Error(got)
 	}
 }

@@ -23,8 +23,8 @@ var (
 
 // Dropped returns a runner that is detected in dir at the base and not at the cut, and a test file
 // that it leaves with none. Both are empty if there is no such file.
-func Dropped(base, cut Tree, dir string) (runner, file string) {
-	before, after := reaches(Detect(base, dir)), reaches(Detect(cut, dir))
+func Dropped(detect func(Tree, string) []shell.Suite, base, cut Tree, dir string) (runner, file string) {
+	before, after := reaches(detect(base, dir)), reaches(detect(cut, dir))
 	for _, gone := range before {
 		if slices.Contains(after, gone) {
 			continue

@@ -27,12 +27,13 @@ func TestDropped(t *testing.T) {
 		"a step with its tests":   {two, mapTree{"package.json": script("jest"), "b.test.js": gone}, ""},
 		"a member's script":       {workspace, mapTree{"p/b/package.json": script("jets")}, "jest p/b/b.test.js"},
 		"a member with its tests": {workspace, mapTree{"p/b/package.json": gone, "p/b/b.test.js": gone}, ""},
+		"a package below":         {mapTree{"go.mod": "", "w/package.json": script("jest"), "w/a.test.js": ""}, mapTree{"w/package.json": "{"}, "jest w/a.test.js"},
 		"members run as one":      {workspace, mapTree{"package.json": script("vitest")}, ""},
 	} {
 		cut := maps.Clone(c.base)
 		maps.Copy(cut, c.change)
 		maps.DeleteFunc(cut, func(_, content string) bool { return content == gone })
-		if runner, file := Dropped(c.base, cut, "."); strings.TrimSpace(runner+" "+file) != c.want {
+		if runner, file := Dropped(DetectAll, c.base, cut, "."); strings.TrimSpace(runner+" "+file) != c.want {
 			t.Errorf("%s: got %q and %q, want %q", name, runner, file, c.want)
 		}
 	}

@@ -41,13 +41,17 @@ func detectJS(tree Tree, dir string) []shell.Suite {
 	if !found {
 		return nil
 	}
-	manager := root.manager()
-	suites := root.suites(manager)
-	if manager.workspace && (len(suites) == 0 || root.alsoTestsMembers()) {
-		suites = append(suites, root.workspaceSuites(manager)...)
+	return root.allSuites()
+}
+
+func (p jsProject) allSuites() []shell.Suite {
+	manager := p.manager()
+	suites := p.suites(manager)
+	if manager.workspace && (len(suites) == 0 || p.alsoTestsMembers() || p.leavesTestsToMembers()) {
+		suites = append(suites, p.workspaceSuites(manager)...)
 	}
 	for i := range suites {
-		suites[i].Dir, suites[i].Deps = dir, manager.deps
+		suites[i].Dir, suites[i].Deps = p.dir, manager.deps
 		suites[i].Setup = inTurn(manager.run(manager.repeated), suites[i].Setup)
 	}
 	return suites
@@ -98,9 +102,36 @@ func (p jsProject) needs(name string) bool {
 	return p.Dependencies[name] != "" || p.DevDependencies[name] != "" || p.PeerDependencies[name] != ""
 }
 
+// calls are the test script's, but for those in another package, which has an install of its own.
+func (p jsProject) calls() (calls []jsCall, builds []string) {
+	calls, builds = jsCalls(p.Scripts, "test", "", 0)
+	return slices.DeleteFunc(calls, func(call jsCall) bool {
+		return call.folder != "." && p.has(path.Join(call.folder, "package.json"))
+	}), builds
+}
+
+func (p jsProject) startsRunner() bool {
+	calls, _ := p.calls()
+	return len(calls) > 0
+}
+
+var entersPackage = regexp.MustCompile(`(?:\bcd|--prefix|--cwd|--dir|\s-C)[ =]+('[^']*'|"[^"]*"|[^\s;&|)]+)`)
+
+// entered are the folders in which the package's test scripts start something.
+func (p jsProject) entered() (folders []string) {
+	for name, script := range p.Scripts {
+		for _, match := range entersPackage.FindAllStringSubmatch(script, -1) {
+			if strings.Contains(name, "test") {
+				folders = append(folders, path.Join(p.dir, strings.Trim(match[1], `'"`)))
+			}
+		}
+	}
+	return folders
+}
+
 // suites takes the runners that the test script starts or, failing that, the one that is set up here.
 func (p jsProject) suites(manager jsManager) []shell.Suite {
-	calls, builds := jsCalls(p.Scripts, "test", "", 0)
+	calls, builds := p.calls()
 	if len(calls) == 0 {
 		runner := p.configuredRunner(manager)
 		if runner == "" {
@@ -114,6 +145,9 @@ func (p jsProject) suites(manager jsManager) []shell.Suite {
 		if manager.exec != "" {
 			command = localTool.ReplaceAllString(command, "${1}"+manager.exec+" $2")
 		}
+		if call.folder != "" && call.folder != "." {
+			command = "cd " + shell.Quote(call.folder) + " && " + command
+		}
 		suites[i] = shell.Suite{Runner: call.runner, Setup: manager.run(call.builds)}
 		if command != jsUsual[call.runner] {
 			suites[i].Command = command
@@ -123,6 +157,21 @@ func (p jsProject) suites(manager jsManager) []shell.Suite {
 		}
 	}
 	return suites
+}
+
+// isAnothers tells a file of a package below that gets a suite of its own. scripted remembers folders.
+func (p jsProject) isAnothers(file string, scripted map[string]bool) bool {
+	for dir := path.Dir(file); dir != p.dir; dir = path.Dir(dir) {
+		if _, known := scripted[dir]; !known && p.has(path.Join(p.relative(dir), "package.json")) {
+			inner, _ := readJSProject(p.tree, p.files, dir)
+			apart := inner.hasLockfile() || isMember(p.memberPatterns(), p.relative(dir))
+			scripted[dir] = apart && inner.startsRunner() || slices.Contains(p.entered(), dir)
+		}
+		if scripted[dir] {
+			return true
+		}
+	}
+	return false
 }
 
 var notInName = regexp.MustCompile(`[^A-Za-z0-9]+`)
@@ -149,8 +198,9 @@ func (p jsProject) configuredRunner(manager jsManager) string {
 	case p.hasConfig("jest.config") || p.Jest != nil:
 		return "jest"
 	}
+	scripted := map[string]bool{}
 	at := slices.IndexFunc(p.files, func(file string) bool {
-		return (p.dir == "." || strings.HasPrefix(file, p.dir+"/")) && jsTestFile.MatchString(file)
+		return (p.dir == "." || strings.HasPrefix(file, p.dir+"/")) && jsTestFile.MatchString(file) && !p.isAnothers(file, scripted)
 	})
 	if at < 0 {
 		return ""

@@ -80,6 +80,15 @@ func (p jsProject) manager() jsManager {
 	return manager
 }
 
+func (p jsProject) hasLockfile() bool {
+	for _, known := range jsInstalls {
+		if p.has(known.locks...) {
+			return true
+		}
+	}
+	return false
+}
+
 // memberPatterns are the workspace's folders: a list, bare or under "packages", in either of two files.
 func (p jsProject) memberPatterns() []string {
 	var bare []string

@@ -40,11 +40,23 @@ func TestDetectJSReadsTheTestScript(t *testing.T) {
 		"c8 --src ./src -r html npm run unit":                          "jest|A=1 jest --ci",
 		"npx nyc -r lcov node --test t":                                "node|node --test t",
 		"tsc -p . && tsc --noEmit && node --test dist":                 "node|node --test dist|npm exec --no -- tsc -p .",
-		"tsc && jest":                                                  "jest",
+		"node scripts/gen.js && eslint build && rm -rf build && jest":  "jest||npm exec -c 'node scripts/gen.js'",
+		"npm run ready && jest":                                        "jest||npm run build && npm exec -c 'prisma generate'",
+		"npm test --prefix other && vitest":                            "vitest",
+		"tsc && jest":                                                  "jest||npm exec --no -- tsc",
 		"mocha":                                                        "",
-		"cd elsewhere && jest":                                         "",
+		"cd elsewhere && jest":                                         "jest|cd elsewhere && jest",
+		"cd elsewhere && npm run unit && cd .. && node --test":         "node",
+		"(cd elsewhere && npm test) && (npm run --if-present unit)":    "jest|A=1 jest --ci",
+		"run-s build 'un*'":                                            "jest|A=1 jest --ci|npm run build",
+		"npm-run-all -p lint build && vitest":                          "vitest||npm run build",
+		`concurrently -n a,b "npm:un*" "node --test"`:                  "jest-1|jest|A=1 jest --ci; node-2|node",
+		"pnpm run /^un/":                                               "jest|A=1 jest --ci",
+		"env B=2 ./node_modules/.bin/jest":                             "jest|B=2 jest",
+		"dotenv -e .env.test -- vitest":                                "vitest|dotenv -e .env.test -- vitest run",
+		"node --test $(ls t) t/@(a|b).js":                              "node|node --test $(ls t) t/@(a|b).js",
 	} {
-		text, err := json.Marshal(map[string]any{"scripts": map[string]string{"test": script, "unit": "A=1 jest --ci", "build": "tsc"}})
+		text, err := json.Marshal(map[string]any{"scripts": map[string]string{"test": script, "unit": "A=1 jest --ci", "build": "tsc", "ready": "npm run build && prisma generate"}})
 		must(t, err)
 		if got := describeSuites(detectJS(mapTree{"web/package.json": string(text)}, "web")); strings.ReplaceAll(got, "web-", "") != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)

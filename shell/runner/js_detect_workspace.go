@@ -26,7 +26,11 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 				continue
 			}
 			suite.Name = cmp.Or(suite.Name, jsSuiteName(member.dir))
-			suite.Command = enter + cmp.Or(suite.Command, jsUsual[suite.Runner])
+			if inner := entersFolder.FindStringSubmatch(suite.Command); inner != nil {
+				suite.Command = "cd " + shell.Quote(path.Join(p.relative(member.dir), strings.Trim(inner[1], "'"))) + " && " + suite.Command[len(inner[0]):]
+			} else {
+				suite.Command = enter + cmp.Or(suite.Command, jsUsual[suite.Runner])
+			}
 			if suite.Setup != "" {
 				suite.Setup = enter + suite.Setup
 			}
@@ -41,9 +45,25 @@ var managerTests = regexp.MustCompile(`^\s*(npm|pnpm|yarn|bun|turbo|nx|lerna)\s(
 
 // alsoTestsMembers tells a root whose test script calls its members' beside a runner of its own.
 func (p jsProject) alsoTestsMembers() bool {
-	return slices.ContainsFunc(stepEnd.Split(p.Scripts["test"], -1), func(step string) bool {
-		return managerTests.MatchString(step) && callsMembers.MatchString(step)
-	})
+	for name, script := range p.Scripts {
+		if strings.Contains(name, "test") && (name == "test" || p.testCalls(name)) && slices.ContainsFunc(stepEnd.Split(script, -1), func(step string) bool {
+			return managerTests.MatchString(step) && callsMembers.MatchString(step)
+		}) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(p.entered(), func(folder string) bool { return isMember(p.memberPatterns(), p.relative(folder)) })
+}
+
+// testCalls reports whether the test script names another script, or may by a pattern.
+func (p jsProject) testCalls(name string) bool {
+	return name == "pretest" || name == "posttest" || strings.Contains(p.Scripts["test"], name) || launcher.MatchString(p.Scripts["test"])
+}
+
+// leavesTestsToMembers tells a root whose own runner is only a guess, while members name theirs.
+func (p jsProject) leavesTestsToMembers() bool {
+	configured := p.Jest != nil || slices.ContainsFunc([]string{"jest.config", "vitest.config", "vitest.workspace"}, p.hasConfig)
+	return !configured && !p.startsRunner() && slices.ContainsFunc(p.members(), jsProject.startsRunner)
 }
 
 var (
