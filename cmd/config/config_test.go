@@ -316,6 +316,17 @@ func TestDetectedSuitesKeepTheirNamesAndSetup(t *testing.T) {
 	}
 }
 
+func TestProjectsInSubfoldersAreFoundOnlyWithoutASuite(t *testing.T) {
+	both := tree{"go.mod": "", "web/package.json": `{"scripts": {"test": "jest"}}`, "web/a.test.js": ""}
+	suites, _, err := load(t, "").Suites(both, nil)
+	if err != nil || len(suites) != 2 || suites[1].Name != "web-jest" || suites[1].Dir != "web" {
+		t.Errorf("got %+v, %v", suites, err)
+	}
+	if suites, _, err = load(t, "[suite]\nsetup='make'").Suites(both, nil); err != nil || len(suites) != 1 {
+		t.Errorf("got %+v, %v", suites, err)
+	}
+}
+
 func TestMistakesThatTheTreeShows(t *testing.T) {
 	for text, want := range map[string]string{
 		"[suite]\ncommand='make test'":                 ":2: several runners were detected",
