@@ -225,17 +225,36 @@ type Diff struct {
 	Renamed map[string]string
 }
 
-// Diff compares two commits.
+// Diff compares two commits. A submodule that differs is named, and so are the files that differ in it.
 func (r *Repo) Diff(ctx context.Context, from, to string) (Diff, error) {
-	out, err := r.Git(ctx, "diff-tree", "-r", "-z", "--name-status", "--find-renames", "--ignore-submodules=none", from, to)
+	out, err := r.Git(ctx, "diff-tree", "-r", "-z", "--raw", "--find-renames", "--ignore-submodules=none", from, to)
 	diff := Diff{Renamed: map[string]string{}}
+	submodules := false
 	for fields := splitNUL(out); len(fields) >= 2; fields = fields[2:] {
+		// Two modes, two objects and a status.
+		info := strings.Fields(strings.TrimPrefix(fields[0], ":"))
+		submodules = submodules || slices.Contains(info[:2], submoduleMode)
 		diff.Changed = append(diff.Changed, fields[1])
-		if fields[0][0] == 'R' {
+		if info[4][0] == 'R' {
 			diff.Changed = append(diff.Changed, fields[2])
 			diff.Renamed[fields[2]] = fields[1]
 			fields = fields[1:]
 		}
 	}
+	if err != nil || !submodules {
+		return diff, err
+	}
+	before, err := r.Tree(ctx, from)
+	if err != nil {
+		return diff, err
+	}
+	after, err := r.Tree(ctx, to)
+	for _, name := range slices.Concat(before.files, after.files) {
+		if was, is := before.blobs[name], after.blobs[name]; was.id != is.id || was.mode != is.mode {
+			diff.Changed = append(diff.Changed, name)
+		}
+	}
+	slices.Sort(diff.Changed)
+	diff.Changed = slices.Compact(diff.Changed)
 	return diff, err
 }

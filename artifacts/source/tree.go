@@ -22,8 +22,8 @@ type Tree struct {
 }
 
 type blob struct {
-	repo *Repo
-	id   string
+	repo     *Repo
+	id, mode string
 }
 
 // Tree reads a commit's list of files.
@@ -47,7 +47,7 @@ func (t *Tree) add(ctx context.Context, m module) error {
 		id, full := info[strings.LastIndexByte(info, ' ')+1:], path.Join(m.path, name)
 		if !strings.HasPrefix(info, submoduleMode) {
 			t.files = append(t.files, full)
-			t.blobs[full] = blob{m.repo, id}
+			t.blobs[full] = blob{m.repo, id, info[:len(submoduleMode)]}
 			continue
 		}
 		if sub, lack := m.findSubmodule(ctx, name, id); lack != nil {
@@ -105,7 +105,7 @@ func (t *Tree) Digest(dir string, patterns []string) string {
 	hash := sha256.New()
 	for _, name := range t.files {
 		if matchesOrLiesIn(full, name) {
-			hash.Write([]byte(name + "\x00" + t.blobs[name].id))
+			hash.Write([]byte(name + "\x00" + t.blobs[name].id + t.blobs[name].mode))
 		}
 	}
 	return fmt.Sprintf("%.8x", hash.Sum(nil))
