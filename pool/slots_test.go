@@ -216,6 +216,8 @@ func TestChangesThatKeepAnOldDateAreUndone(t *testing.T) {
 	for name, deed := range map[string]string{
 		"file":    "swap x y",
 		"folder":  "swap a b",
+		"entries": "swap a b; touch a/new b/new",
+		"both":    "chmod +t a; touch a/new",
 		"link":    "swap to-x to-y",
 		"written": "cp -p y x",
 		"mode":    "chmod +t a",

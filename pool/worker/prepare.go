@@ -150,7 +150,7 @@ func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparat
 	}
 	began := time.Now()
 	suite := w.shared.suiteAt(tree)
-	key, settings := treeSettings(w.shared.Project, suite, manifest, files)
+	key, settings := treeSettings(w.shared.Project, w.host.Path, suite, manifest, files)
 	settings = append(settings, "SG_SHARED_COPY="+flag(slices.ContainsFunc(slices.Collect(maps.Values(w.shared.Suites)), func(other Suite) bool {
 		return other.sharesCopy() && other.Groundwork() == suite.Groundwork()
 	})))
@@ -181,12 +181,12 @@ func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparat
 }
 
 // treeSettings returns the name of a tree's state, and the variables by which the host's scripts make it.
-func treeSettings(project string, suite Suite, manifest *source.Manifest, files *source.Tree) (key string, settings []string) {
+func treeSettings(project string, hostPath []string, suite Suite, manifest *source.Manifest, files *source.Tree) (key string, settings []string) {
 	inputs := manifest.Name
 	if len(suite.Deps.Inputs) > 0 && len(suite.Deps.Paths) > 0 {
 		inputs = files.Digest(suite.Dir, suite.Deps.Inputs)
 	}
-	deps := shell.Digest(suite.Dir, suite.Deps, suite.Env, inputs)
+	deps := shell.Digest(suite.Dir, suite.Deps, suite.Env, inputs, hostPath)
 	key = shell.Digest(suite.Groundwork(), manifest.Name, deps)
 	var patterns []string
 	for _, pattern := range suite.Deps.Paths {

@@ -12,8 +12,7 @@ checkout() {
     renew_repository "$dir" && drop_former_modules "$top" "$dir" || return
     [[ ! -s $manifest/shallow ]] || cp "$manifest/shallow" "$dir/.git/shallow"
     [[ $path != . || ! -s $manifest/tags ]] || cp "$manifest/tags" "$dir/.git/packed-refs"
-    our_git -C "$dir" checkout -q --force --detach "$commit" &&
-      our_git -C "$dir" clean -qffdx ${keep[@]+"${keep[@]}"} || return
+    switch_commit "$dir" "$commit" && our_git -C "$dir" clean -qffdx ${keep[@]+"${keep[@]}"} || return
     exclude_from_changes "$dir" "${@:2}"
     keep=() && set -- "$top"
   done <"$manifest/modules"
@@ -22,6 +21,15 @@ checkout() {
   while read -r oid path; do
     cat "$project/lfs/$oid" >"$top/$path" || return
   done <"$manifest/lfs"
+}
+
+# switch_commit DIR COMMIT: git leaves an unchanged file as it is, even if other attributes now give it
+# other line endings or another encoding. Without an index it writes them all.
+switch_commit() {
+  if [[ -f $1/.git/index ]] && ! our_git -C "$1" diff-index --cached --quiet "$2" -- ':(glob)**/.gitattributes'; then
+    our_git -C "$1" checkout -q --force --detach "$2" && rm "$1/.git/index" || return
+  fi
+  our_git -C "$1" checkout -q --force --detach "$2"
 }
 
 # renew_repository DIR: the hooks, settings and refs that an install or a test made go. The index stays,

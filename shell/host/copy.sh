@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2034
 # Makes `copy` what `tree` was set up to be. It follows by git alone, unless setup made files.
 
 is_built() { [[ -n $SG_INSTALL$SG_SETUP && -s $tree/built ]]; }
@@ -25,7 +25,7 @@ fill_copy() {
     link_deps && echo "$installed" >"$copy.deps" || return
     [[ ! -s $manifest/lfs ]] || each_module "$copy" remember_state
   fi
-  each_module "$copy" remember_index && echo >"$copy.made" && echo "$SG_KEY $installed" >"$copy.stamp"
+  each_module "$copy" remember_index && record_folders && echo >"$copy.made" && echo "$SG_KEY $installed" >"$copy.stamp"
 }
 
 # copy_built: makes all anew but the dependencies that are still right, since linking those takes seconds.
@@ -35,6 +35,7 @@ copy_built() {
     excludes+=("--exclude=./${path%/}")
     ! still_linked "./${path%/}" || kept+=("${path%/}")
   done <"$tree/deps.paths"
+  made_folders=1
   : >"$copy.linked" && : >"$copy.deps" && discard "$copy.old" || return
   [[ ! -e $copy ]] || mv "$copy" "$copy.old" || return
   mkdir "$copy" && (set -o pipefail && tar -cf - --format=pax -C "$tree/main" ${excludes[@]+"${excludes[@]}"} . | tar -xpf - -C "$copy") || return
@@ -55,5 +56,5 @@ still_linked() {
 
 # clean_copy: for one whose tracked files are in order, undoes what tests did to those that git ignores.
 clean_copy() {
-  if is_built; then mend -a .; else each_module "$copy" drop_ignored; fi && link_deps && echo >"$copy.made"
+  if is_built; then mend -a .; else each_module "$copy" drop_ignored; fi && link_deps && record_folders && echo >"$copy.made"
 }

@@ -19,7 +19,7 @@ link_deps() {
   [[ -e $copy.changed && ! -s $copy.changed && -s $tree/deps.facts && -z $SG_SLOT_SETUP$SG_SLOT_TEARDOWN ]] ||
     mend "$flags" "${paths[@]}" || (cd "$copy" && discard "${paths[@]}") || return
   for path in "${paths[@]}"; do
-    exists "$copy/$path" || { mkdir -p "$copy/${path%/*}" && cp "$flags" "$tree/main/$path" "$copy/$path"; } || return
+    exists "$copy/$path" || { mkdir -p "$copy/${path%/*}" && bring "$tree/main/$path" "$copy/$path"; } || return
   done
   : >"$copy.changed"
   [[ -s ${tree%/*}/written ]] || return 0

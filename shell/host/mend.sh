@@ -11,26 +11,51 @@ is_folder() { [[ -d $1 && ! -L $1 ]]; }
 # was_moved FOLDER: or given another mode, with no change to its entries. Bash 3.2's -nt misses parts of a second.
 was_moved() { [[ ! $1 -nt $copy.made && -n $(find "$1" -prune -cnewer "$copy.made" ! -newer "$copy.made") ]]; }
 
+# name_folders: of the NUL-ended paths on stdin, gives each folder's inode and mode, a space, and its path.
+name_folders() { xargs -0 ls -dlin | sed -nE 's|^ *([0-9]+) +(d[^ ]*) [^/]* (\.(/.*)?)$|\1\2 \3|p' | LC_ALL=C sort; }
+
+# record_folders: if any were made. It spares a walk over the dependencies when none were.
+record_folders() (
+  local paths=()
+  [[ -n ${made_folders-} ]] || exit 0
+  if is_built; then paths=(.); else read_deps_paths || exit 0; fi
+  cd "$copy" && find "${paths[@]}" "${passed_over[@]}" -type d -print0 | name_folders >"$copy.folders"
+)
+
+# drop_strangers: removes the touched folders that are not the ones we made there, or have another
+# mode. A rename leaves no trace on what lies deeper in them.
+drop_strangers() {
+  local line
+  [[ -s $job/changed ]] || return 0
+  : >>"$copy.folders" && (cd "$copy" && name_folders) <"$job/changed" | LC_ALL=C comm -23 - "$copy.folders" >"$job/strangers" || return
+  while IFS= read -r line; do
+    [[ ${line#* } != . ]] && discard "$copy/${line#* }" || return
+  done <"$job/strangers"
+}
+
 # list_touched PATHS...: each comes before what it holds, and is ended by a NUL. The ctime of a shared
 # file also changes when another slot links it.
 list_touched() (
-  cd "$copy" && exec find "$@" "${passed_over[@]}" \( -type d -o -links 1 -o -newer "$copy.made" \) -cnewer "$copy.made" -print0 2>/dev/null
+  local path present=()
+  cd "$copy" || exit
+  for path; do ! exists "$path" || present+=("$path"); done
+  ((${#present[@]})) || exit 0
+  exec find "${present[@]}" "${passed_over[@]}" \( -type d -o -links 1 -o -newer "$copy.made" \) -cnewer "$copy.made" -print0 2>/dev/null
 )
 
 # mend CP_FLAGS PATHS...: makes them in the copy what they are in main. If it fails, they must be made anew.
 mend() {
-  local flags=$1 path present=() replaced=''
-  for path in "${@:2}"; do ! exists "$copy/$path" || present+=("$path"); done
-  ((${#present[@]})) || return 0
-  list_touched "${present[@]}" >"$job/changed" || return
+  local flags=$1 path replaced=''
+  : >"$job/strangers" && list_touched "${@:2}" >"$job/changed" && drop_strangers || return
+  [[ ! -s $job/strangers ]] || list_touched "${@:2}" >"$job/changed" || return
   while IFS= read -r -d '' path; do
     if [[ $path == "$replaced"/* ]]; then
       continue
-    elif is_folder "$copy/$path" && is_folder "$tree/main/$path" && ! was_moved "$copy/$path"; then
+    elif is_folder "$copy/$path" && is_folder "$tree/main/$path"; then
       mend_folder "$tree/main/$path" "$copy/$path" || return
     elif exists "$copy/$path"; then
       replaced=$path
-      [[ $path != . ]] && discard "$copy/$path" && { ! exists "$tree/main/$path" || cp "$flags" "$tree/main/$path" "$copy/$path"; } || return
+      [[ $path != . ]] && discard "$copy/$path" && { ! exists "$tree/main/$path" || bring "$tree/main/$path" "$copy/$path"; } || return
     fi
   done <"$job/changed"
 }
@@ -57,5 +82,9 @@ mend_folder() {
   for original in "$1"/* "$1"/.[!.]* "$1"/..?*; do
     ! exists "$original" || exists "$2/${original##*/}" || [[ $original == */__pycache__ ]] || missing+=("$original")
   done
-  ((${#missing[@]} == 0)) || cp "$flags" "${missing[@]}" "$2"
+  ((${#missing[@]} == 0)) || bring "${missing[@]}" "$2"
 }
+
+# bring FROM... TO
+# shellcheck disable=SC2034
+bring() { made_folders=1 && cp "$flags" "$@"; }
