@@ -145,6 +145,26 @@ func (j *Judge) BaseResults() (files map[artifacts.FileID]Measured, grown map[st
 	return files, grown
 }
 
+// BasePasses returns, by suite, the pairs' results at the base that BaseResults leaves out because
+// the baseline is full.
+func (j *Judge) BasePasses() map[string][]Measured {
+	passes := map[string][]Measured{}
+	for _, leg := range j.baseLegs {
+		if j.brief.Baseline.Full[leg.Suite] && len(leg.Results) == 1 && HasPass(&leg.Results[0]) {
+			passes[leg.Suite] = append(passes[leg.Suite], Measured{Env: leg.Env, Result: leg.Results[0]})
+		}
+	}
+	return passes
+}
+
+// all returns everything that is known of a file at the base.
+func (b Baseline) all(id artifacts.FileID) []Measured {
+	if latest, ok := b.Files[id]; ok {
+		return append([]Measured{latest}, b.Passes[id]...)
+	}
+	return b.Passes[id]
+}
+
 // atItsWorst replaces a passing result by a recheck's if the file blocks, so that it is never carried over.
 func (f *file) atItsWorst(m Measured) Measured {
 	if m.Result.Failing() || !slices.ContainsFunc(f.rulings, func(r ruling) bool { return r.standing >= unmeasured }) {

@@ -77,6 +77,8 @@ type Measured struct {
 // Baseline is what earlier runs with the same recipe saw at this run's base.
 type Baseline struct {
 	Files map[artifacts.FileID]Measured
+	// Passes has tests that have passed there too, whatever Files says of them.
+	Passes map[artifacts.FileID][]Measured
 	// Full names the suites of which Files has every file.
 	Full map[string]bool
 	// Listed has the base's files, for the suites in which they are known without asking a host.

@@ -16,7 +16,7 @@ type hearing struct {
 	out      outcome
 
 	lines    []*line
-	baseline *sighting
+	baseline []remembered
 	// strange and racy remember what was found of whole legs, which all the file's tests share.
 	strange, racy map[*sighting]bool
 }
@@ -124,19 +124,31 @@ func (h *hearing) weighAlone(from origin, quiet bool, name string, race bool) we
 
 // passedInLedger reports whether an earlier run saw it do better at the base than this leg did.
 func (h *hearing) passedInLedger(name string, base *record) bool {
-	before, ok := h.judge.brief.Baseline.Files[h.idAtBase()]
-	if !ok || base == nil || !before.Env.Matches(base.Env) {
+	if base == nil {
 		return false
 	}
 	if h.baseline == nil {
-		h.baseline = &sighting{FileResult: &before.Result}
-	}
-	if name == wholeFile {
-		if _, lost := lostSince(h.baseline, base.sighting(h.basePath)); lost {
-			return true
+		for _, before := range h.judge.brief.Baseline.all(h.idAtBase()) {
+			h.baseline = append(h.baseline, remembered{before.Env, &sighting{FileResult: &before.Result}})
 		}
 	}
-	return h.baseline.look(name).passed()
+	return slices.ContainsFunc(h.baseline, func(before remembered) bool {
+		if !before.env.Matches(base.Env) {
+			return false
+		}
+		if name == wholeFile {
+			if _, lost := lostSince(before.sighting, base.sighting(h.basePath)); lost {
+				return true
+			}
+		}
+		return before.look(name).passed()
+	})
+}
+
+// remembered is a result that an earlier run saw.
+type remembered struct {
+	env artifacts.Environment
+	*sighting
 }
 
 func (h *hearing) aloneLine(from origin, quiet bool) *line {

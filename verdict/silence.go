@@ -33,11 +33,7 @@ func (h *hearing) checkSilence() {
 	request.Why = "it is unchanged, and " + what + " at the cut"
 	r.Why = fmt.Sprintf("The file is unchanged and passes at the base, but is %s at the cut.", what)
 
-	passes, told := h.ledgerHasPass(request.Env)
-	if !told {
-		passes = h.tryAtBase(request, what, &r)
-	}
-	if !passes {
+	if !h.ledgerHasPass(request.Env) && !h.tryAtBase(request, what, &r) {
 		return
 	}
 	if entry, ok := h.judge.knownAs(TestID{h.FileID, wholeFile}); ok && r.standing != open {
@@ -65,14 +61,12 @@ func (h *hearing) ranNothing(result *artifacts.FileResult) bool {
 	return !slices.ContainsFunc(h.out.rulings, func(r ruling) bool { return r.Test != wholeFile || r.standing != flaky })
 }
 
-// ledgerHasPass says whether a test of the file passed at the base, if the ledger can tell for env.
-func (h *hearing) ledgerHasPass(env artifacts.Environment) (passes, told bool) {
-	before, ok := h.judge.brief.Baseline.Files[h.FileID]
-	if !ok || env != (artifacts.Environment{}) && !before.Env.Matches(env) {
-		return false, false
-	}
-	passes = HasPass(&before.Result)
-	return passes, passes || !before.Result.Failing()
+// ledgerHasPass says whether an earlier run saw a test of the file pass at the base, in env if that is
+// given. That it saw none proves nothing: the host may since have got what the file needs.
+func (h *hearing) ledgerHasPass(env artifacts.Environment) bool {
+	return slices.ContainsFunc(h.judge.brief.Baseline.all(h.FileID), func(before Measured) bool {
+		return (env == artifacts.Environment{} || before.Env.Matches(env)) && HasPass(&before.Result)
+	})
 }
 
 // tryAtBase reports whether the file passes at the base, or may. The first try is shared with the

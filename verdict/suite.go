@@ -24,6 +24,8 @@ type suite struct {
 
 	// atBase is the base's files, or nil while they are unknown.
 	atBase map[string]bool
+	// recalled says that they are an earlier run's, whose hosts may have listed others than today's.
+	recalled bool
 	// baseListings holds the answers at the base by key.
 	baseListings map[string]*record
 }
@@ -32,6 +34,7 @@ func newSuite(j *Judge, name string) *suite {
 	s := &suite{judge: j, name: name, baseListings: map[string]*record{}}
 	s.docket.review = s.review
 	s.atBase = j.brief.Baseline.listing(name)
+	s.recalled = j.brief.Baseline.Full[name] || j.brief.Baseline.WasSetUp[name]
 	return s
 }
 
@@ -54,16 +57,20 @@ func (s *suite) addListing(r *record) {
 	if old := s.baseListings[r.Request]; old == nil || old.Listed == nil {
 		s.baseListings[r.Request] = r
 	}
-	if r.Listed != nil && s.atBase == nil {
-		s.atBase = make(map[string]bool, len(r.Listed))
+	if r.Listed != nil && (s.atBase == nil || s.recalled) {
+		s.atBase, s.recalled = make(map[string]bool, len(r.Listed)), false
 		for _, path := range r.Listed {
 			s.atBase[path] = true
 		}
 		s.findVanished()
-		j.reopenFiles(func(f *file) bool { return f.Suite == s.name })
-		for _, stray := range j.strays {
-			j.clerk.reopen(&stray.docket)
-		}
+		s.reopenAll()
+	}
+}
+
+func (s *suite) reopenAll() {
+	s.judge.reopenFiles(func(f *file) bool { return f.Suite == s.name })
+	for _, stray := range s.judge.strays {
+		s.judge.clerk.reopen(&stray.docket)
 	}
 }
 
@@ -94,6 +101,11 @@ func (s *suite) addCutListing(r *record) {
 	}
 	s.namesakes = s.findNamesakes()
 	s.findVanished()
+	// An unchanged file would pass for a new one, and its old failures for regressions.
+	if s.recalled && slices.ContainsFunc(s.listed, func(f *file) bool { return !s.atBase[f.Path] && s.judge.canVanish(f.FileID) }) {
+		s.atBase, s.recalled = nil, false
+		s.reopenAll()
+	}
 }
 
 func (s *suite) addBreakage(r *record) {
@@ -178,7 +190,7 @@ func (s *suite) review() outcome {
 		})
 	}
 	s.repeatPollutions(&out)
-	if brief.Base == "" || brief.Baseline.Full[s.name] {
+	if brief.Base == "" || brief.Baseline.Full[s.name] && s.atBase != nil {
 		return out
 	}
 	request := s.listRequest(brief.Base, "")

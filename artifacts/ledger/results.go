@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"maps"
 	"os"
 	"slices"
 	"time"
@@ -50,21 +51,45 @@ func (l *Ledger) resultsPath(commit, recipe string, full bool) string {
 }
 
 // KeepResults stores a suite's results at the run's commit, without their messages. Each file must
-// come once. Full results are never displaced by a part.
+// come once. Full results take only the failures of a part, and a pass that is displaced goes to Passes.
 func (w *Writer) KeepResults(suite string, full bool, files iter.Seq[Measured]) error {
-	return w.keepResults(w.ledger.resultsPath(w.Commit, w.Recipes[suite], full), files)
+	return w.keepResults(w.Commit, w.Recipes[suite], full, files)
 }
 
 // KeepBaseResults is KeepResults for a part of the suite at the run's base.
 func (w *Writer) KeepBaseResults(suite string, files iter.Seq[Measured]) error {
-	return w.keepResults(w.ledger.resultsPath(w.Base, w.Recipes[suite], false), files)
+	return w.keepResults(w.Base, w.Recipes[suite], false, files)
 }
 
-func (w *Writer) keepResults(path string, files iter.Seq[Measured]) error {
+func (w *Writer) keepResults(commit, recipe string, full bool, files iter.Seq[Measured]) error {
+	old, run := w.ledger.Results(commit, recipe), w.ID
+	amends := old.Full && !full
+	var displaced []Measured
+	for now := range files {
+		if amends && !now.Result.Failing() {
+			continue
+		}
+		if before, ok := old.Files[now.Result.Path]; ok {
+			displaced = append(displaced, passesLost(before, now)...)
+		}
+		if amends {
+			old.Files[now.Result.Path] = now
+		}
+	}
+	if err := w.keepPasses(commit, recipe, displaced); err != nil {
+		return err
+	}
+	if amends {
+		run, full, files = old.Run, true, maps.Values(old.Files)
+	}
+	return writeResults(w.ledger.resultsPath(commit, recipe, full), run, files)
+}
+
+func writeResults(path, run string, files iter.Seq[Measured]) error {
 	return write(path, unsynced, func(file io.Writer) error {
 		compressed, _ := gzip.NewWriterLevel(file, gzip.BestSpeed)
 		lines := json.NewEncoder(compressed)
-		if err := lines.Encode(w.ID); err != nil {
+		if err := lines.Encode(run); err != nil {
 			return err
 		}
 		for measured := range files {
@@ -89,42 +114,41 @@ func (l *Ledger) HasFullResults(commit, recipe string) bool {
 // Results returns what is known of a commit under a recipe. Damaged results are not known.
 func (l *Ledger) Results(commit, recipe string) Results {
 	for _, full := range []bool{true, false} {
-		if results, err := readResults(l.resultsPath(commit, recipe, full)); err == nil {
+		files := map[string]Measured{}
+		if run, err := readResults(l.resultsPath(commit, recipe, full), func(m Measured) { files[m.Result.Path] = m }); err == nil {
 			// What is in use is the last to be collected.
 			_ = os.Chtimes(l.commitPath(commit, ""), time.Time{}, time.Now())
-			results.Full = full
-			return results
+			return Results{Run: run, Full: full, Files: files}
 		}
 	}
 	return Results{}
 }
 
 // readResults relies on gzip's checksum to see damage.
-func readResults(path string) (Results, error) {
-	results := Results{Files: map[string]Measured{}}
+func readResults(path string, each func(Measured)) (run string, err error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return results, err
+		return "", err
 	}
 	defer file.Close()
 	plain, err := gzip.NewReader(file)
 	if err != nil {
-		return results, err
+		return "", err
 	}
 	lines := json.NewDecoder(plain)
-	if err := lines.Decode(&results.Run); err != nil {
-		return results, err
+	if err := lines.Decode(&run); err != nil {
+		return "", err
 	}
 	for {
 		var measured Measured
 		if err := lines.Decode(&measured); errors.Is(err, io.EOF) {
-			return results, nil
+			return run, nil
 		} else if err != nil {
-			return results, err
+			return "", err
 		}
 		// The decoder leaves spare room in a list, and these are kept for a whole run.
 		measured.Result.Tests = slices.Clone(measured.Result.Tests)
-		results.Files[measured.Result.Path] = measured
+		each(measured)
 	}
 }
 

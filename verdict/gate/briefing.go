@@ -112,6 +112,7 @@ func testless(ctx context.Context, o Options, commit string) (map[artifacts.File
 func (b *briefing) readBaseline(ctx context.Context) verdict.Baseline {
 	baseline := verdict.Baseline{
 		Files: map[artifacts.FileID]verdict.Measured{}, Full: map[string]bool{}, Listed: map[string][]string{}, WasSetUp: map[string]bool{},
+		Passes: map[artifacts.FileID][]verdict.Measured{},
 	}
 	if b.header.Base == "" || b.header.Base == b.header.Commit {
 		return baseline
@@ -122,11 +123,14 @@ func (b *briefing) readBaseline(ctx context.Context) verdict.Baseline {
 		for file, measured := range results.Files {
 			baseline.Files[artifacts.FileID{Suite: suite, Path: file}] = verdict.Measured(measured)
 		}
-		if results.Full {
-			continue
+		for _, measured := range b.o.Ledger.Passes(b.header.Base, recipe) {
+			id := artifacts.FileID{Suite: suite, Path: measured.Result.Path}
+			baseline.Passes[id] = append(baseline.Passes[id], verdict.Measured(measured))
 		}
 		if listed, known := b.o.Ledger.Listing(b.header.Base, recipe); known {
 			baseline.Listed[suite], baseline.WasSetUp[suite] = listed, true
+		} else if results.Full {
+			continue
 		} else if listed, known := b.listBaseByGit(ctx, suiteNamed(b.o.Pool.Suites, suite)); known {
 			baseline.Listed[suite] = listed
 		}

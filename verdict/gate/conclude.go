@@ -173,6 +173,13 @@ func (c *controller) remember(v artifacts.Verdict) error {
 	for suite := range grown {
 		problems = append(problems, c.run.KeepBaseResults(suite, ofSuite(results, suite)))
 	}
+	for suite, results := range c.judge.BasePasses() {
+		passes := make([]ledger.Measured, len(results))
+		for i, measured := range results {
+			passes[i] = ledger.Measured(measured)
+		}
+		problems = append(problems, c.run.KeepBasePasses(suite, passes))
+	}
 	return errors.Join(problems...)
 }
 
