@@ -83,6 +83,20 @@ func TestGo(t *testing.T) {
 	fixture.Equal(t, reached(t, p, suite, nil, all, func() { p.Write("top/top.go", "package changed") }), all)
 }
 
+func TestAGoPackageMayReadWhatAnotherEmbeds(t *testing.T) {
+	p := fixture.New(t)
+	p.Release(
+		"go.mod", "module m",
+		"db/db.go", "package db\n//go:embed store/schema.sql calm/notes\nvar s string",
+		"db/store/store.go", `package store; var schema = "schema.sql"`,
+		"db/calm/calm.go", `package calm; var dot = "."`,
+	)
+	suite := shell.Suite{Name: "go", Runner: "go", Dir: "."}
+	for changed, want := range map[string]string{"db/store/schema.sql": "db db/store", "db/calm/notes": "db"} {
+		fixture.Equal(t, reached(t, p, suite, nil, "db db/calm db/store", func() { p.Write(changed, "changed") }), want)
+	}
+}
+
 func TestGoPackagesThatReachFurtherThanTheirImports(t *testing.T) {
 	p := fixture.New(t)
 	p.Release(

@@ -137,7 +137,8 @@ func (g goGraph) addSource(name string, content []byte, exists map[string]bool) 
 			text = unquote(text)
 			does.noteString(text)
 			files.testdata = files.testdata || strings.Contains(text, "testdata")
-			if prefix, is := pathIn(text, dir, exists); is && (isTest || prefix != "" && climbs(text)) {
+			// Outside tests, strings such as "." are too common to stand for a whole folder.
+			if prefix, is := pathIn(text, dir, exists); is && (isTest || prefix != "" && (climbs(text) || prefix != dir)) {
 				files.reads = append(files.reads, prefix)
 			}
 		}
