@@ -110,6 +110,7 @@ func (r *Run) claim() (_ *Writer, err error) {
 	if err := writeJSON(r.path("run.json"), r.Header, durability(w.Was != "")); err != nil {
 		return nil, err
 	}
+	_ = os.Remove(r.ledger.path(refusalName))
 	return w, writeJSON(r.ledger.path("latest"), r.ID, unsynced)
 }
 

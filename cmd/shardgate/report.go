@@ -36,7 +36,7 @@ func (c *reportCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
-	verdict, err := verdictSoFar(run)
+	verdict, err := a.lastWord(run, c.RunID == "")
 	switch {
 	case err != nil:
 		return err
@@ -46,6 +46,20 @@ func (c *reportCommand) Run(a *app) error {
 		return exitNoVerdict
 	}
 	return nil
+}
+
+// lastWord is the run's verdict, unless the latest is wanted and a later gate could not start.
+func (a *app) lastWord(run *ledger.Run, latest bool) (artifacts.Verdict, error) {
+	book, err := a.ledger()
+	if err != nil {
+		return artifacts.Verdict{}, err
+	}
+	verdict, refused := book.Refusal()
+	if !latest || !refused {
+		return verdictSoFar(run)
+	}
+	verdict.Error = fmt.Sprintf("the last `shardgate run` did not start: %s\nhint: `shardgate report %s` shows the run before it", verdict.Error, run.ID)
+	return verdict, nil
 }
 
 // verdictSoFar is never ok for a run that has not ended.

@@ -204,6 +204,9 @@ func (g *gating) finish(verdict artifacts.Verdict, err error) error {
 	status := g.deliver(g.flags.outputs, verdict)
 	// The run that is live will give the real answer.
 	_, live := errors.AsType[*ledger.LiveError](err)
+	if verdict.Run == "" && !live && !g.rerouting {
+		g.keepRefusal(verdict)
+	}
 	if refused := g.rerouting && verdict.Run == ""; !live && !g.guest && !refused {
 		if err := g.notifier.Finish(g.ctx, g.subject, verdict); err != nil {
 			g.complain(err)
@@ -213,4 +216,11 @@ func (g *gating) finish(verdict artifacts.Verdict, err error) error {
 		return exitInterrupted
 	}
 	return status
+}
+
+// keepRefusal is silent about a ledger that cannot be used: that is then the refusal itself, or the next one.
+func (a *app) keepRefusal(verdict artifacts.Verdict) {
+	if book, err := a.ledger(); err == nil {
+		_ = book.KeepRefusal(verdict)
+	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -57,6 +58,10 @@ func (a *app) misused(root *kong.Node, args []string, err error) exitStatus {
 		return exitNoVerdict
 	}
 	// Whatever reads the outputs next must not find an earlier run's verdict there.
+	if command.Name == "run" {
+		a.globals.Ledger = cmp.Or(valueIn(args, "--ledger"), os.Getenv("SHARDGATE_LEDGER"))
+		a.keepRefusal(artifacts.NoVerdict(err))
+	}
 	return a.deliver(outputsIn(args), artifacts.NoVerdict(err))
 }
 
@@ -64,15 +69,23 @@ func (a *app) misused(root *kong.Node, args []string, err error) exitStatus {
 func outputsIn(args []string) (wanted outputs) {
 	wanted.JSON = slices.Contains(args, "--json") || slices.Contains(args, "--json=true")
 	paths := map[string]*string{"--junit": &wanted.JUnit, "--html": &wanted.HTML, "--markdown": &wanted.Markdown}
-	for i, arg := range args {
-		flag, value, joined := strings.Cut(arg, "=")
-		if !joined && i+1 < len(args) {
-			value = args[i+1]
-		}
+	for flag, path := range paths {
 		// With the line in doubt, only a file that is there to mislead is written.
-		if _, err := os.Stat(expandHome(value)); paths[flag] != nil && err == nil {
-			*paths[flag] = value
+		if _, err := os.Stat(expandHome(valueIn(args, flag))); err == nil {
+			*path = valueIn(args, flag)
 		}
 	}
 	return wanted
+}
+
+// valueIn returns the last value that such a line gives a flag.
+func valueIn(args []string, flag string) (last string) {
+	for i, arg := range args {
+		if name, value, joined := strings.Cut(arg, "="); name == flag && joined {
+			last = value
+		} else if name == flag && i+1 < len(args) {
+			last = args[i+1]
+		}
+	}
+	return last
 }
