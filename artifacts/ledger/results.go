@@ -43,6 +43,17 @@ func (l *Ledger) KeepListing(commit, recipe string, files []string) error {
 	})
 }
 
+// Conditions returns what KeepConditions stored, or nothing.
+func (l *Ledger) Conditions(commit, recipe string) string {
+	digest, _ := readJSON[string](l.commitPath(commit, recipe+".conditions.json"))
+	return digest
+}
+
+// KeepConditions stores a digest of the settings outside the recipe under which a commit's full results were measured.
+func (l *Ledger) KeepConditions(commit, recipe, digest string) error {
+	return writeJSON(l.commitPath(commit, recipe+".conditions.json"), digest, unsynced)
+}
+
 func (l *Ledger) resultsPath(commit, recipe string, full bool) string {
 	if full {
 		return l.commitPath(commit, recipe+".full.jsonl.gz")

@@ -7,6 +7,8 @@ import (
 
 	"shardgate/artifacts"
 	"shardgate/artifacts/ledger"
+	"shardgate/pool"
+	"shardgate/shell"
 	"shardgate/verdict"
 	"shardgate/verdict/affected"
 )
@@ -18,14 +20,24 @@ func isRelatedListing(attempt artifacts.Attempt) bool {
 	return strings.HasPrefix(attempt.Request, relatedPrefix)
 }
 
+// conditions names the settings that can change a result, and are in no recipe and no environment.
+// They may come from outside the repository, where no diff shows a change.
+func conditions(o pool.Options) string {
+	paths := map[string]bool{}
+	for _, host := range o.Hosts {
+		paths[strings.Join(host.Path, ":")] = true
+	}
+	return shell.Digest(o.Rules, paths)
+}
+
 // nearestMeasured returns the commit with full results that differs least from the cut, if any.
 func nearestMeasured(ctx context.Context, o Options, header ledger.Header) (nearest string) {
 	const candidates = 8
-	tried, least := 0, 0
+	tried, least, now := 0, 0, conditions(o.Pool)
 	for _, commit := range o.Ledger.Commits() {
 		full := true
 		for _, recipe := range header.Recipes {
-			full = full && o.Ledger.HasFullResults(commit, recipe)
+			full = full && o.Ledger.HasFullResults(commit, recipe) && o.Ledger.Conditions(commit, recipe) == now
 		}
 		if !full {
 			continue
@@ -40,7 +52,7 @@ func nearestMeasured(ctx context.Context, o Options, header ledger.Header) (near
 		}
 	}
 	if nearest == "" {
-		o.Say("measuring every file: --affected needs an earlier commit with full results in the ledger")
+		o.Say("measuring every file: --affected needs an earlier commit with full results in the ledger, under the same settings")
 	}
 	return nearest
 }

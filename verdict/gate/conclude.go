@@ -167,7 +167,11 @@ func (c *controller) remember(v artifacts.Verdict) error {
 	}
 	results, full := c.judge.Results()
 	for suite := range c.listings(c.run.Commit) {
-		problems = append(problems, c.run.KeepResults(suite, full[suite], ofSuite(results, suite)))
+		err := c.run.KeepResults(suite, full[suite], ofSuite(results, suite))
+		if err == nil && full[suite] {
+			err = c.Ledger.KeepConditions(c.run.Commit, c.run.Recipes[suite], conditions(c.Pool))
+		}
+		problems = append(problems, err)
 	}
 	results, grown := c.judge.BaseResults()
 	for suite := range grown {
