@@ -12,6 +12,7 @@
 . "$bin/deps.sh"
 . "$bin/mend.sh"
 . "$bin/links.sh"
+. "$bin/install.sh"
 . "$bin/copy.sh"
 . "$bin/slot.sh"
 . "$bin/attempt.sh"
