@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154,SC2034
+# shellcheck shell=bash disable=SC2154,SC2034,SC2119,SC2120
 # Dependencies are large and rarely written to, so copies share their files by hard links, but not
 # their folders. No result counts that a write into a shared file can have reached. The install is
 # then made again, and that file is noted in `written`, so that from then on each copy has its own.
