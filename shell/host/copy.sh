@@ -54,6 +54,9 @@ still_linked() {
     [[ -z $(find "$tree/main/$1" \( -type d -o -links 1 \) -cnewer "$copy.linked" 2>&1) ]]; }
 }
 
+# was_moved FOLDER: or given another mode, with no change to its entries. Bash 3.2's -nt misses parts of a second.
+was_moved() { [[ ! $1 -nt $copy.made && -n $(find "$1" -prune -cnewer "$copy.made" ! -newer "$copy.made") ]]; }
+
 # clean_copy: for one whose tracked files are in order, undoes what tests did to those that git ignores.
 clean_copy() {
   if is_built; then mend -a .; else each_module "$copy" drop_ignored; fi && link_deps && record_folders && echo >"$copy.made"

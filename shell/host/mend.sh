@@ -8,9 +8,6 @@ passed_over=(\( -name __pycache__ -o -name .git \) -prune -o)
 exists() { [[ -e $1 || -L $1 ]]; }
 is_folder() { [[ -d $1 && ! -L $1 ]]; }
 
-# was_moved FOLDER: or given another mode, with no change to its entries. Bash 3.2's -nt misses parts of a second.
-was_moved() { [[ ! $1 -nt $copy.made && -n $(find "$1" -prune -cnewer "$copy.made" ! -newer "$copy.made") ]]; }
-
 # name_folders: of the NUL-ended paths on stdin, gives each folder's inode and mode, a space, and its path.
 name_folders() { xargs -0 ls -dlin | sed -nE 's|^ *([0-9]+) +(d[^ ]*) [^/]* (\.(/.*)?)$|\1\2 \3|p' | LC_ALL=C sort; }
 

@@ -18,12 +18,16 @@ import (
 func Detect(tree Tree, dir string) []shell.Suite {
 	dir = path.Clean(dir)
 	// A submodule's tests are those of another project, unless there are no others.
-	submodules := slices.DeleteFunc(tree.Submodules(), func(folder string) bool { return dir != "." && !strings.HasPrefix(folder, dir+"/") })
+	submodules := submodulesIn(tree, dir)
 	found := newFolder(tree, dir, submodules).detect()
 	if len(found) == 0 && len(submodules) > 0 {
 		return newFolder(tree, dir, nil).detect()
 	}
 	return found
+}
+
+func submodulesIn(tree Tree, dir string) []string {
+	return slices.DeleteFunc(tree.Submodules(), func(folder string) bool { return dir != "." && !strings.HasPrefix(folder, dir+"/") })
 }
 
 // Redetect returns a suite as another commit has it, given what Detect finds in its folder there. Under

@@ -23,7 +23,7 @@ var (
 func DetectAll(tree Tree, dir string) []shell.Suite {
 	dir = path.Clean(dir)
 	suites := Detect(tree, dir)
-	top := newFolder(tree, dir, slices.DeleteFunc(tree.Submodules(), func(folder string) bool { return dir != "." && !strings.HasPrefix(folder, dir+"/") }))
+	top := newFolder(tree, dir, submodulesIn(tree, dir))
 	python, rest := top.nestedPython()
 	if at := slices.IndexFunc(suites, func(s shell.Suite) bool { return s.Runner == "pytest" }); at >= 0 && len(python) > 0 {
 		// With Exclude, the listing would still import their conftest.py files.
