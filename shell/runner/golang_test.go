@@ -70,6 +70,8 @@ func TestGoFaults(t *testing.T) {
 		"exit3":     {goPass + "func TestMain(m *testing.M) { m.Run(); os.Exit(3) }", "[TestT=passed]!exit-code", "status 3"},
 		"exit0":     {fails + "func TestMain(m *testing.M) { m.Run(); os.Exit(0) }", "[TestF=failed]", ""},
 		"norun":     {goPass + "func TestMain(m *testing.M) {}", "[]!early-exit", ""},
+		"benchonly": {"func BenchmarkB(b *testing.B) {}\nfunc TestMain(m *testing.M) { fmt.Println(`no -bench`) }", "[]", ""},
+		"noexample": {"func Example() {\n// Output: 2\n}\nfunc TestMain(m *testing.M) {}", "[]!early-exit", ""},
 		"twice":     {fails, "[TestF=failed TestF #2=passed]", ""},
 		"kinds": {"func TestP(t *testing.T) { for _, n := range []string{`a b`, `a b`} { t.Run(n, func(t *testing.T) { t.Log(`x`) }) }; t.Run(`f (1s)`, func(t *testing.T) { t.Parallel(); t.Error(`deep`) }) }\n" +
 			"func FuzzF(f *testing.F) { f.Add(1); f.Fuzz(func(*testing.T, int) {}) }\nfunc Example() {\nfmt.Print(1)\n// Output: 2\n}",

@@ -36,11 +36,19 @@ if [[ ${SHARDGATE_PART-} ]]; then
 	[[ $others ]] && set -- "$@" "-test.skip=$skip^(${others#|})\$"
 fi
 
+# Errs towards yes: any such name counts, in any test file, whatever its build tags.
+may_have_tests() {
+	! LC_ALL=C awk '{ sub(/TestMain\([^,()]*testing\.M\)/, "") } /(^|[^A-Za-z0-9_.])(Test|Example|Fuzz)[^ (]* *\(/ { exit 1 }' ./*_test.go 2>/dev/null
+}
+
 trap 'ended=1' TERM
 # Once go has died, bash's own word on the killed binary meets a closed pipe.
 trap : PIPE
 "$@" >"$raw" 2>&1 9>&-
 status=$?
+# A TestMain that never calls Run hides nothing in a package of benchmarks alone. ^V begins a test's own output.
+LC_ALL=C IFS= read -r -n 1 first <"$raw"
+[[ $status != 0 || $first == $'\026' ]] || may_have_tests || echo "summary PASS" >>"$journal"
 { LC_ALL=C tr -d '\000' <"$raw" | LC_ALL=C fold -b -w 8000 | LC_ALL=C awk -f "$SHARDGATE_ASSETS/go-output.awk"; } >&9 2>&9
 filtered="${PIPESTATUS[*]}"
 # A child of the tests may still write to it.
