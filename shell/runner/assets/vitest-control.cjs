@@ -34,7 +34,7 @@ function listRelated(vitest, specs, search) {
   });
 }
 
-/** Call it before Vitest looks for files. chosen is told which will run. */
+/** Call it before Vitest looks for files. chosen is told which will run, and of which. */
 function takeOver(vitest, chosen) {
   const version = vitest.version ?? require('module').createRequire(require('fs').realpathSync(process.argv[1]))('vitest/package.json').version;
   report.version(`vitest ${version}`);
@@ -49,7 +49,7 @@ function takeOver(vitest, chosen) {
   finder.filterTestsBySource = async (specs) => {
     if (report.mode === 'run') {
       const selected = report.select(specs, pathOf);
-      chosen(selected);
+      chosen(selected, specs);
       return selected;
     }
     await (report.mode === 'list' ? report.list(specs.map(pathOf)) : listRelated(vitest, specs, search));

@@ -4,6 +4,7 @@ import { createRequire } from 'node:module';
 const require = createRequire(`${process.env.SHARDGATE_ASSETS}/`);
 const report = require('./js-report.cjs');
 const { takeOver, pathOf } = require('./vitest-control.cjs');
+const { placeTypeErrors } = require('./vitest-types.cjs');
 
 const statuses = { pass: 'passed', fail: 'failed', skip: 'skipped', todo: 'skipped' };
 const statusOf = (task) => statuses[task.result?.state] ?? statuses[task.mode];
@@ -46,7 +47,8 @@ export default class {
 
   onInit(vitest) {
     this.vitest = vitest;
-    takeOver(vitest, (specs) => {
+    takeOver(vitest, (specs, all) => {
+      placeTypeErrors(vitest, specs, all);
       // Before version 3 nothing tells of a file until it has loaded, but a lone file can be none other.
       if (specs.length === 1) this.only = pathOf(specs[0]);
       if (this.only) report.emit({ event: 'load', file: report.local(this.only) });
@@ -88,7 +90,9 @@ export default class {
     for (const [key, turn] of this.open) {
       const task = this.taskOf(turn);
       const finished = statusOf(task) !== undefined;
-      if (!finished && !all && !death) continue;
+      // Type tests are all open at once, in no worker. The checker's time is that of a start: no file adds to it.
+      const typeTest = task.meta?.typecheck;
+      if (!finished && !all && (!death || typeTest)) continue;
       const file = report.local(task.filepath);
       const fault = (reason, message) => report.emit({ event: 'fault', file, reason, message });
       const found = sendTests(task, report.emit);
@@ -104,7 +108,7 @@ export default class {
       }
       this.blame(errors.filter((error) => [task.filepath, task.name].includes(error?.VITEST_TEST_PATH)), task.filepath);
       this.ended = report.seconds();
-      report.emit({ event: 'end', file, seconds: this.ended - turn.began });
+      report.emit({ event: 'end', file, seconds: typeTest ? 0.001 : this.ended - turn.began });
       this.open.delete(key);
     }
   }
