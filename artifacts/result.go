@@ -58,6 +58,25 @@ type Test struct {
 	Contended bool `json:"contended,omitempty"`
 }
 
+// MergeTests adds the tests that are only in more. Of the others, it takes those that it prefers.
+func MergeTests(tests, more []Test, prefers func(next, old Status) bool) []Test {
+	merged, place := slices.Clone(tests), make(map[string]int, len(tests))
+	for i, test := range tests {
+		place[test.Name] = i
+	}
+	for _, test := range more {
+		if at, ok := place[test.Name]; !ok {
+			merged = append(merged, test)
+		} else if prefers(test.Status, merged[at].Status) {
+			merged[at] = test
+		}
+	}
+	return merged
+}
+
+// Worse has MergeTests keep each test's worst result.
+func Worse(next, old Status) bool { return next > old }
+
 // FileResult is a measured file: either it ran to its end and Tests is complete, or it was seen to
 // go wrong, Fault says how, and Tests holds what finished before that.
 type FileResult struct {
@@ -67,6 +86,10 @@ type FileResult struct {
 	Message   string  `json:"message,omitempty"`
 	Seconds   float64 `json:"seconds"`
 	PeakBytes int64   `json:"peak_bytes,omitempty"`
+	// Split says that it was put together from parts, so that a fault hid only the tests of its own part.
+	Split bool `json:"split,omitempty"`
+	// Deck is, for one part, a digest of the names that were dealt out among all the parts.
+	Deck string `json:"-"`
 }
 
 // Failing reports whether the file has a fault or a failed test.

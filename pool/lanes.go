@@ -3,6 +3,7 @@ package pool
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 
@@ -57,6 +58,26 @@ func (o Options) schedulerConfig() sched.Config {
 	heavy := o.heavyFrom()
 	config.Describe = func(id artifacts.FileID) sched.File { return o.describe(suites[id.Suite], id, heavy[id.Suite]) }
 	return config
+}
+
+// timeoutOf gives a file that may be split, and is run whole, the time that its parts have together.
+// Else its rechecks would time out at both commits, which forgives a hang in one part.
+func timeoutOf(launch sched.Launch, config sched.Config) time.Duration {
+	const untimedParts = 4
+	a, timeout := launch.Attempt, launch.Timeout
+	if a.Part != "" || !config.Suites[a.Suite].Splits {
+		return timeout
+	}
+	for _, path := range a.Files {
+		switch file := config.Describe(artifacts.FileID{Suite: a.Suite, Path: path}); {
+		case !file.Split:
+		case file.Seconds == 0:
+			timeout = max(timeout, untimedParts*file.Timeout)
+		default:
+			timeout = max(timeout, file.Timeout+time.Duration(2*file.Seconds*float64(time.Second)))
+		}
+	}
+	return timeout
 }
 
 func (o Options) setting(host Host) string {

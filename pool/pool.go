@@ -30,6 +30,7 @@ type Pool struct {
 	recorder Recorder
 	sites    map[string]worker.Site
 	mailbox  *mailbox
+	timeout  func(sched.Launch) time.Duration
 
 	// serving ends the connections, after working has ended what used them.
 	serving, working         context.Context
@@ -69,7 +70,9 @@ func Start(ctx context.Context, options Options) (*Pool, error) {
 			return nil, fmt.Errorf("%s: %w", host.Name, err)
 		}
 	}
-	p.scheduler = sched.New(options.schedulerConfig(), time.Now())
+	config := options.schedulerConfig()
+	p.scheduler = sched.New(config, time.Now())
+	p.timeout = func(launch sched.Launch) time.Duration { return timeoutOf(launch, config) }
 	p.tell(func(s *sched.Scheduler, _ time.Time) { s.Resume(options.Prior, options.Unfinished, options.Launched) })
 	p.workers.Go(p.tick)
 	return p, nil
@@ -188,10 +191,11 @@ func (p *Pool) launch(launch sched.Launch) {
 	})) {
 		return
 	}
+	timeout := p.timeout(launch)
 	p.workers.Go(func() {
 		defer stop()
 		outcome := j.site.Run(ctx, worker.Job{
-			Attempt: launch.Attempt, Reattach: launch.Reattach, Timeout: launch.Timeout, Memory: launch.Memory, Hungry: launch.Hungry,
+			Attempt: launch.Attempt, Reattach: launch.Reattach, Timeout: timeout, Memory: launch.Memory, Hungry: launch.Hungry,
 			MachineSlots: launch.MachineSlots, Exclusive: launch.Exclusive, Yield: j.yield, Expected: time.Duration(launch.Seconds * float64(time.Second)),
 			Watch: func(progress worker.Progress) { p.watch(id, progress) },
 		})

@@ -135,7 +135,7 @@ func (j *Judge) BaseResults() (files map[artifacts.FileID]Measured, grown map[st
 		}
 		id, m := artifacts.FileID{Suite: leg.Suite, Path: leg.Results[0].Path}, Measured{Env: leg.Env, Result: leg.Results[0]}
 		if before, ok := files[id]; ok && before.Env.Matches(m.Env) {
-			m.Result.Tests = mergeTests(m.Result.Tests, before.Result.Tests, func(next, _ artifacts.Status) bool { return next == artifacts.Passed })
+			m.Result.Tests = artifacts.MergeTests(m.Result.Tests, before.Result.Tests, func(next, _ artifacts.Status) bool { return next == artifacts.Passed })
 			if before.Result.Fault == "" {
 				m.Result.Fault = ""
 			}
@@ -170,7 +170,7 @@ func (f *file) atItsWorst(m Measured) Measured {
 	if m.Result.Failing() || !slices.ContainsFunc(f.rulings, func(r ruling) bool { return r.standing >= unmeasured }) {
 		return m
 	}
-	for _, seen := range slices.Concat(f.together, f.alone) {
+	for _, seen := range slices.Concat(f.together, f.alone, f.parts) {
 		if seen.Failing() {
 			return Measured{Env: seen.by.Env, Result: *seen.FileResult}
 		}

@@ -17,10 +17,12 @@ type file struct {
 	// sweeps, alone and together are its results at the cut: in the sweep, in its own pairs, and
 	// failing in the replay of a stray or a pollution. Each is in the order of the attempts' names.
 	sweeps, alone, together []*sighting
-	gaveUp                  *record
-	suspect                 *artifacts.Suspect
-	carried                 *Measured
-	strays                  []*stray
+	// parts are the failing parts of a split sweep. Its joined result has only the last part's host.
+	parts   []*sighting
+	gaveUp  *record
+	suspect *artifacts.Suspect
+	carried *Measured
+	strays  []*stray
 
 	// awaited says that the cut lists it, and the sweep has not answered for it.
 	listed, awaited bool
@@ -40,7 +42,7 @@ func (f *file) review() outcome {
 	h := &hearing{file: f}
 	h.basePath, h.atBase = f.judge.atBase(f.FileID)
 	var failures []string
-	for _, seen := range slices.Concat(f.sweeps, f.together, f.alone) {
+	for _, seen := range slices.Concat(f.sweeps, f.parts, f.together, f.alone) {
 		failures = append(failures, seen.failures()...)
 	}
 	slices.Sort(failures)
@@ -126,31 +128,16 @@ func (f *file) measured() (Measured, bool) {
 	}
 	m := Measured{Env: f.sweeps[0].by.Env, Result: *f.sweeps[0].FileResult}
 	for _, seen := range f.sweeps[1:] {
-		m.Result.Tests = mergeTests(m.Result.Tests, seen.Tests, func(next, old artifacts.Status) bool { return next > old })
+		m.Result.Tests = artifacts.MergeTests(m.Result.Tests, seen.Tests, artifacts.Worse)
+		m.Result.Split = m.Result.Split || seen.Split
 		m.Result.Fault, m.Result.Message = cmp.Or(m.Result.Fault, seen.Fault), cmp.Or(m.Result.Message, seen.Message)
 	}
 	complete := func(s *sighting) bool { return s.Fault == "" }
 	if at := slices.IndexFunc(f.alone, complete); at >= 0 && !slices.ContainsFunc(f.sweeps, complete) {
-		m.Result.Tests = mergeTests(m.Result.Tests, f.alone[at].Tests, func(_, _ artifacts.Status) bool { return false })
+		m.Result.Tests = artifacts.MergeTests(m.Result.Tests, f.alone[at].Tests, func(_, _ artifacts.Status) bool { return false })
 		m.Result.Seconds = f.alone[at].Seconds
 	}
 	return m, true
-}
-
-// mergeTests adds the tests that are only in more. Of the others, it takes those that it prefers.
-func mergeTests(tests, more []artifacts.Test, prefers func(next, old artifacts.Status) bool) []artifacts.Test {
-	merged, place := slices.Clone(tests), make(map[string]int, len(tests))
-	for i, test := range tests {
-		place[test.Name] = i
-	}
-	for _, test := range more {
-		if at, ok := place[test.Name]; !ok {
-			merged = append(merged, test)
-		} else if prefers(test.Status, merged[at].Status) {
-			merged[at] = test
-		}
-	}
-	return merged
 }
 
 // result is measured, without a fault that turned out to be flaky.

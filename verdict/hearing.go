@@ -37,7 +37,7 @@ func originOf(r *record) origin {
 
 // rule judges every failure of one test, and keeps the worst ruling.
 func (h *hearing) rule(name string) {
-	sightings := slices.Concat(h.sweeps, h.together)
+	sightings := slices.Concat(h.inSweep(name), h.together)
 	var first look
 	var cited []artifacts.Observation
 	for _, seen := range sightings {
@@ -83,6 +83,16 @@ func (h *hearing) rule(name string) {
 	worst.Test, worst.Evidence = name, append(cited, worst.Evidence...)
 	worst.Reason, worst.Message = cmp.Or(worst.Reason, first.reason), cmp.Or(worst.Message, first.message)
 	h.out.rulings = append(h.out.rulings, worst.ruling)
+}
+
+// inSweep is what the sweep showed of a test. A part in which it failed stands for the joined
+// result, so that it is rechecked where it failed.
+func (h *hearing) inSweep(name string) []*sighting {
+	parts := slices.DeleteFunc(slices.Clone(h.parts), func(part *sighting) bool { return !part.look(name).failed() })
+	if len(parts) == 0 {
+		return h.sweeps
+	}
+	return append(parts, slices.DeleteFunc(slices.Clone(h.sweeps), func(seen *sighting) bool { return seen.Split })...)
 }
 
 // trial is the judgement of one failure in one attempt.
@@ -136,7 +146,8 @@ func (h *hearing) passedInLedger(name string, base *record) bool {
 		if !before.env.Matches(base.Env) {
 			return false
 		}
-		if name == wholeFile {
+		// Parts reach tests that lie behind a fault when the file is run whole.
+		if name == wholeFile && !before.Split {
 			if _, lost := lostSince(before.sighting, base.sighting(h.basePath)); lost {
 				return true
 			}

@@ -96,6 +96,11 @@ func (j *Judge) addSweep(s *suite, r *record) {
 		f.sweeps = insertSighting(f.sweeps, &sighting{by: r, FileResult: &r.Results[i]})
 		f.touch()
 	}
+	if part := r.Partial; part != nil && part.Failing() {
+		f := j.file(r.Suite, part.Path)
+		f.parts = insertSighting(f.parts, &sighting{by: r, FileResult: part})
+		f.touch()
+	}
 	for _, path := range r.Abandoned() {
 		f := j.file(r.Suite, path)
 		s.reached(f)

@@ -50,7 +50,7 @@ func (j *Judge) mayBeKnown(id artifacts.FileID) bool {
 
 func (h *hearing) knownRuling(name string, entry Known) ruling {
 	r := ruling{standing: known, Finding: artifacts.Finding{Test: name, Why: entry.story()}}
-	for _, seen := range slices.Concat(h.sweeps, h.together, h.alone) {
+	for _, seen := range slices.Concat(h.inSweep(name), h.together, h.alone) {
 		l := seen.look(name)
 		if r.Evidence = append(r.Evidence, seen.by.observation(l)); l.failed() && r.Reason == "" {
 			r.Reason, r.Message = l.reason, l.message

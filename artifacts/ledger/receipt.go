@@ -73,7 +73,10 @@ func (w *Writer) Keep(attempt artifacts.Attempt, evidence artifacts.Evidence) er
 		return err
 	}
 	if attempt.Results = outline(attempt.Results); attempt.Partial != nil {
-		attempt.Partial = &outline([]artifacts.FileResult{*attempt.Partial})[0]
+		// A part's failures are judged again when the run is continued, and so keep their messages.
+		part := *attempt.Partial
+		part.Tests = slices.DeleteFunc(slices.Clone(part.Tests), func(test artifacts.Test) bool { return test.Status != artifacts.Failed })
+		attempt.Partial = &part
 	}
 	body, err := json.Marshal(Receipt{Sequence: w.sequence.Add(1), Evidence: fmt.Sprintf("%x", hash.Sum(nil)), Attempt: attempt})
 	if err != nil {

@@ -17,6 +17,7 @@ import (
 //	{"event":"loaded","file":F}                that is over, well or badly
 //	{"event":"plan","file":F,"tests":N}        at least N more tests will have a result
 //	{"event":"plan","file":F,"runs":N}         F will start and end N more times (once if never said)
+//	{"event":"deal","file":F,"name":NAMES}     a part of F was chosen from among these tests
 //	{"event":"start","file":F}                 F's turn begins
 //	{"event":"run","file":F,"name":T}          T begins, and so must get a result
 //	{"event":"test","file":F,"name":T,"status":"passed|failed|skipped","message":M,"retried":true}
@@ -48,6 +49,7 @@ const (
 	eventLoad   = "load"
 	eventLoaded = "loaded"
 	eventPlan   = "plan"
+	eventDeal   = "deal"
 	eventStart  = "start"
 	eventRun    = "run"
 	eventTest   = "test"

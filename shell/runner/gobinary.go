@@ -10,6 +10,7 @@ import (
 // goBinary is what the journal says of one package's test binary.
 type goBinary struct {
 	file    string
+	deck    []event
 	steps   []event
 	summary string
 	failed  bool
@@ -33,6 +34,8 @@ func (b *goBinary) read(line string) {
 		b.reading = goCause
 	case word == "summary":
 		b.summary = rest
+	case word == "deal":
+		b.deck = []event{{Kind: eventDeal, File: b.file, Name: rest}}
 	case word == "run":
 		b.steps = append(b.steps, event{Kind: eventRun, File: b.file, Name: rest})
 	case goStatuses[word] != artifacts.Absent:
@@ -42,7 +45,7 @@ func (b *goBinary) read(line string) {
 }
 
 func (b *goBinary) events() []event {
-	events := []event{{Kind: eventStart, File: b.file}}
+	events := append([]event{{Kind: eventStart, File: b.file}}, b.deck...)
 	// A parent that failed only through a subtest has no output, and must be judged like that subtest.
 	inherited := map[string]string{}
 	for _, step := range b.steps {

@@ -17,6 +17,7 @@ import (
 //	package ARGUMENT\tFILE   one of its packages
 //	{...}                    an event of `go test -json`, which sees no output of the tests
 //	begin FILE               a test binary starts; up to exit, the lines are about it
+//	deal NAMES               the tests from among which its part was chosen
 //	run|pass|fail|skip NAME  a test starts or ends
 //	summary PASS|FAIL        the testing package came to its end
 //	output NAME, cause       the lines that follow, each after a "|", are a test's output or a panic

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"shardgate/artifacts"
+	"shardgate/shell"
 )
 
 // tally gathers one file's events.
@@ -50,6 +51,8 @@ func (t *tally) add(e event) {
 	case eventPlan:
 		t.planned += e.Tests
 		t.runs += e.Runs
+	case eventDeal:
+		t.result.Deck = shell.Digest(e.Name)
 	case eventStart:
 		t.loading = false
 		t.starts++

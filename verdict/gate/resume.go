@@ -144,6 +144,9 @@ func amend(attempt artifacts.Attempt, aside ledger.SetAside) (_ artifacts.Attemp
 	if len(aside.Files) > 0 {
 		files := set(aside.Files)
 		attempt.Results = slices.DeleteFunc(slices.Clone(attempt.Results), func(r artifacts.FileResult) bool { return files[r.Path] })
+		if attempt.Partial != nil && files[attempt.Partial.Path] {
+			attempt.Partial = nil
+		}
 	}
 	if aside.GaveUp {
 		attempt.GaveUp = nil

@@ -74,10 +74,14 @@ func (r review) doubtSweep(a artifacts.Attempt, moved bool, mendable map[artifac
 	if doubt.GaveUp = r.order == nil && r.reopens(a.GaveUp); doubt.GaveUp {
 		doubt.Why = whyUnanswered
 	}
-	if r.failed() && len(a.Results) == 0 && a.Stray == nil {
+	results := a.Results
+	if len(results) == 0 && a.Partial != nil && a.Partial.Failing() {
+		results = []artifacts.FileResult{*a.Partial}
+	}
+	if r.failed() && len(results) == 0 && a.Stray == nil {
 		return ledger.SetAside{Why: whyUnanswered, Whole: true}
 	}
-	for _, result := range a.Results {
+	for _, result := range results {
 		switch {
 		case moved && !result.Failing():
 			doubt.Why, doubt.Files = whyEnvironment, append(doubt.Files, result.Path)

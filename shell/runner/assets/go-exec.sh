@@ -25,14 +25,16 @@ eval "set -- $SHARDGATE_GO_EXEC \"\$@\""
 
 # Deals the top-level tests out by name, and skips those of the other parts.
 if [[ ${SHARDGATE_PART-} ]]; then
-	skip='' others='' dealt=0
+	skip='' others='' deck='' dealt=0
 	for flag; do
 		[[ $flag == -test.skip=?* ]] && skip="${flag#*=}|"
 	done
 	"$@" -test.list=. >"$raw" 2>/dev/null 9>&-
 	while IFS= read -r name; do
+		deck+=" $name"
 		((dealt++ % ${SHARDGATE_PART#*/} + 1 == ${SHARDGATE_PART%/*})) || others+="|$name"
 	done < <(LC_ALL=C grep -aE '^(Test|Example|Fuzz)[^[:space:][:punct:]]*(_[^[:space:][:punct:]]*)*$' "$raw" | LC_ALL=C sort -u)
+	echo "deal$deck" >>"$journal"
 	[[ $others ]] && set -- "$@" "-test.skip=$skip^(${others#|})\$"
 fi
 

@@ -294,7 +294,7 @@ class Runner:
         turns: dict[str, list[pytest.Item]] = {path: [] for path in self.files}
         for item in session.items:
             turns.get(str(item.path), []).append(item)
-        turns = {path: self.own_part(items) for path, items in turns.items() if self.collected}
+        turns = {path: self.own_part(self.files[path], items) for path, items in turns.items() if self.collected}
         session.items[:] = [item for items in turns.values() for item in items]
         following = iter([*session.items[1:], None])
         for path, items in turns.items():
@@ -310,12 +310,14 @@ class Runner:
             report.event("end", file=file, seconds=report.now() - began)
         return True
 
-    def own_part(self, items: list[pytest.Item]) -> list[pytest.Item]:
+    def own_part(self, file: str, items: list[pytest.Item]) -> list[pytest.Item]:
         """Deals top-level functions and classes out by name, which no shuffling plugin changes."""
         if self.parts == 1:
             return items
         tops = [name_of(item).partition("[")[0].partition("::")[0] for item in items]
-        mine = set(sorted(set(tops))[self.part - 1 :: self.parts])
+        deck = sorted(set(tops))
+        report.event("deal", file=file, name=" ".join(deck))
+        mine = set(deck[self.part - 1 :: self.parts])
         return [item for item, top in zip(items, tops) if top in mine]
 
     def run(self, file: str, item: pytest.Item, following: pytest.Item | None) -> None:
