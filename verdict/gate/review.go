@@ -11,14 +11,15 @@ import (
 const (
 	whyUnanswered  = "it gave no answer"
 	whyEnvironment = "its host's environment has changed"
-	whyMended      = "they kept the run from a verdict, and their cause may have been mended"
+	whyMended      = "they failed or were skipped for a cause that may have been mended"
 )
 
 // review decides what of a run's evidence is open again when a new controller takes it over.
 //
 // A failure that might be a regression is never set aside, since a second try could pass by luck.
 type review struct {
-	last                  artifacts.Verdict
+	// last is the verdict of a run that finished, and stopped that of one that was cut short.
+	last, stopped         artifacts.Verdict
 	order                 *ledger.Order
 	settings, oldSettings map[string]string
 }
@@ -96,18 +97,23 @@ func (r review) doubtSweep(a artifacts.Attempt, moved bool, mendable map[artifac
 // repository, and the attempts that show it.
 func (r review) mendable() (files map[artifacts.FileID]bool, cited map[string]bool) {
 	var findings []artifacts.Finding
-	if r.failed() {
-		findings = slices.Clone(r.last.Preexisting)
+	last, all := r.last, r.failed()
+	if all {
+		findings = slices.Clone(last.Preexisting)
+	} else if r.order == nil && r.stopped.Outcome != "" {
+		// People stop a run to mend what makes its tests fail. To repeat a hang could take each continuation's whole deadline.
+		last, all = r.stopped, true
+		findings = slices.DeleteFunc(slices.Clone(last.Preexisting), func(f artifacts.Finding) bool { return f.Reason == artifacts.ReasonHang })
 	}
 	doubtful := map[artifacts.FileID]bool{}
-	for _, finding := range r.last.Unmeasured {
+	for _, finding := range last.Unmeasured {
 		if finding.Reason == artifacts.ReasonEnvironment || finding.Reason == artifacts.ReasonVanished {
 			findings = append(findings, finding)
 		} else {
 			doubtful[fileOf(finding)] = true
 		}
 	}
-	for _, finding := range r.last.Introduced {
+	for _, finding := range last.Introduced {
 		doubtful[fileOf(finding)] = true
 	}
 	rerouted := map[artifacts.FileID]bool{}
@@ -118,7 +124,7 @@ func (r review) mendable() (files map[artifacts.FileID]bool, cited map[string]bo
 	}
 	files, cited = map[artifacts.FileID]bool{}, map[string]bool{}
 	for _, finding := range findings {
-		if id := fileOf(finding); !doubtful[id] && (r.failed() || rerouted[id]) {
+		if id := fileOf(finding); !doubtful[id] && (all || rerouted[id]) {
 			files[id] = true
 			for _, seen := range finding.Evidence {
 				cited[seen.Attempt] = true
