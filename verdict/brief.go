@@ -17,6 +17,8 @@ type Brief struct {
 	// Cut and Base are commit hashes. With no Base, every test is new.
 	Cut, Base string
 	Suites    []string
+	// Runners has each suite's runner.
+	Runners map[string]string
 	// Now decides which Known entries have expired.
 	Now   time.Time
 	Known []Known

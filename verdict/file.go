@@ -51,6 +51,7 @@ func (f *file) review() outcome {
 		h.rule(name)
 	}
 	h.withholdPardon()
+	h.awaitBaseListing()
 	h.noteRetries(failures)
 	h.followSuspect()
 	h.checkSilence()

@@ -281,6 +281,20 @@ func (h *hearing) doubts(p pair, cut look, name string) bool {
 		h.passedInLedger(name, p.base) || !seenAtBase && h.judge.brief.PassedLast[h.FileID])
 }
 
+// awaitBaseListing convicts no file that setup makes while only git says that the base lacks it.
+func (h *hearing) awaitBaseListing() {
+	brief := &h.judge.brief
+	if h.atBase || brief.Base == "" || h.judge.suites[h.Suite].atBase != nil || exists(brief.ExistsAtCut, h.FileID) {
+		return
+	}
+	for i := range h.out.rulings {
+		if r := &h.out.rulings[i]; r.standing == introduced {
+			r.standing, r.Reason = unmeasured, artifacts.ReasonUnsettled
+			r.Why = "It fails at the cut. The file is not in git, and the base has not been listed to see if it makes that file too."
+		}
+	}
+}
+
 // withholdPardon takes back the pardon of a whole-file fault if a test of the file has broken.
 func (h *hearing) withholdPardon() {
 	rulings := h.out.rulings

@@ -17,12 +17,19 @@ func (k Known) hasFile(id artifacts.FileID) bool {
 	return (k.Suite == "" || k.Suite == id.Suite) && (k.File == id.Path || doublestar.MatchUnvalidated(k.File, id.Path))
 }
 
-// partSeparators begin the name of a test's subtest, parameter or member.
-var partSeparators = []string{"/", "[", "::", " > "}
+// partSeparators begin the name of a test's subtest, parameter or member. In JavaScript a name is
+// prose, and "GET /users/:id" is no part of "GET /users".
+func partSeparators(runner string) []string {
+	switch runner {
+	case "bun", "jest", "node", "vitest":
+		return []string{" > "}
+	}
+	return []string{"/", "[", "::", " > "}
+}
 
-func (k Known) hasTest(name string) bool {
+func (k Known) hasTest(name, runner string) bool {
 	rest, ok := strings.CutPrefix(name, k.Test)
-	return k.Test == "" || ok && (rest == "" || slices.ContainsFunc(partSeparators, func(s string) bool {
+	return k.Test == "" || ok && (rest == "" || slices.ContainsFunc(partSeparators(runner), func(s string) bool {
 		return strings.HasPrefix(rest, s)
 	}))
 }
@@ -36,7 +43,7 @@ func (k Known) story() string {
 
 func (j *Judge) knownAs(id TestID) (Known, bool) {
 	for _, k := range j.brief.Known {
-		if !k.expired(j.brief.Now) && k.hasTest(id.Test) && k.hasFile(id.FileID) {
+		if !k.expired(j.brief.Now) && k.hasTest(id.Test, j.brief.Runners[id.Suite]) && k.hasFile(id.FileID) {
 			return k, true
 		}
 	}
@@ -56,7 +63,18 @@ func (h *hearing) knownRuling(name string, entry Known) ruling {
 			r.Reason, r.Message = l.reason, l.message
 		}
 	}
+	if h.atBase && r.Reason != "" && h.passedAtBase(name) {
+		h.out.notes = append(h.out.notes, fmt.Sprintf("%s has failures that are listed as known, but passed at the base: this commit may have caused them.", h.Path))
+	}
 	return r
+}
+
+// passedAtBase reports whether the ledger's results have the test as passed, in the environment where it now fails.
+func (h *hearing) passedAtBase(name string) bool {
+	before, ok := h.judge.brief.Baseline.Files[h.idAtBase()]
+	return ok && (&sighting{FileResult: &before.Result}).look(name).passed() && slices.ContainsFunc(h.sweeps, func(s *sighting) bool {
+		return s.by.Env.Matches(before.Env) && s.look(name).failed()
+	})
 }
 
 // knownNotes points out the entries that have expired, and those whose tests pass.
@@ -86,7 +104,7 @@ func (j *Judge) passesIn(k Known) []string {
 				worst[host] = artifacts.Failed
 			}
 			for _, test := range seen.Tests {
-				if k.hasTest(test.Name) {
+				if k.hasTest(test.Name, j.brief.Runners[f.Suite]) {
 					worst[host] = max(worst[host], test.Status)
 				}
 			}

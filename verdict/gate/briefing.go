@@ -164,14 +164,14 @@ func (b *briefing) poolOptions() (pool.Options, error) {
 
 func (b *briefing) brief(ctx context.Context) (brief verdict.Brief, err error) {
 	brief = verdict.Brief{
-		Cut: b.header.Commit, Base: b.header.Base, Now: time.Now(),
+		Cut: b.header.Commit, Base: b.header.Base, Now: time.Now(), Runners: map[string]string{},
 		Known: b.o.Known, MaxForgiven: b.o.MaxForgiven, FailFast: b.o.FailFast,
 		Baseline: b.baseline(), Flaked: map[verdict.TestID]bool{},
 		PassedLast: map[artifacts.FileID]bool{}, Pollutions: pollutions(b.files(), b.o.Pool.Rules, b.header.Started),
 		Apart: func(one, other string) bool { return keptApart(b.o.Pool.Rules, one, other) },
 	}
 	for _, suite := range b.o.Pool.Suites {
-		brief.Suites = append(brief.Suites, suite.Name)
+		brief.Suites, brief.Runners[suite.Name] = append(brief.Suites, suite.Name), suite.Runner
 	}
 	for _, record := range b.files() {
 		if !record.Failing && record.Seconds > 0 {
