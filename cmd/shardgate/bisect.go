@@ -67,7 +67,10 @@ func (p *page) culprit(culprit bisect.Culprit) {
 		commit("first bad commit:", *culprit.FirstBad)
 		return
 	}
-	p.line("  not certain: %s", culprit.Why)
+	p.line("  not certain: %s", artifacts.PlainLine(culprit.Why))
+	if culprit.FirstBad != nil && len(culprit.Candidates) == 0 {
+		commit("first seen to fail at", *culprit.FirstBad)
+	}
 	for _, candidate := range culprit.Candidates {
 		commit("could be", candidate)
 	}

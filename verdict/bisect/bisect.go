@@ -5,6 +5,7 @@ package bisect
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -83,6 +84,13 @@ func Run(ctx context.Context, o Options) (Result, error) {
 	}
 	p := &prober{options: o.Pool, line: line, say: say, inFlight: map[string]probe{}}
 	cases := openCases(v.Introduced, run.Attempts(), len(line))
+	for _, c := range cases {
+		c.host = onlyHost(c.findings, run.Commit, o.Pool.Hosts)
+		// A base on another branch may have tests that the cut's line got only later.
+		if !forked {
+			c.passedAtBase = passedAt(c.findings, run.Base)
+		}
+	}
 	say(fmt.Sprintf("bisecting %s over %s", english.Plural(len(cases), "file", ""), english.Plural(len(line)-1, "commit", "")))
 	if p.pool, err = gate.StartAside(ctx, o.Ledger, o.Pool, say); err != nil {
 		return result, err
@@ -127,6 +135,14 @@ type inquiry struct {
 	files []string
 	// env is where it failed, less the runner's version, which a commit can change.
 	env artifacts.Environment
+	// host is set if only that one is known to show the failure.
+	host string
+	// passedAtBase are the tests whose silence at a later commit says nothing of that commit.
+	passedAtBase []string
+	// listed has the suite's files at each commit that was asked, for files that are not in git.
+	listed map[int][]string
+	// results has the file's latest result at each commit.
+	results map[int]artifacts.FileResult
 	// quiet says that the verdict was reached with the host to itself.
 	quiet bool
 	// trouble is why the last commit that was skipped could not be measured.
@@ -141,7 +157,7 @@ func openCases(findings []artifacts.Finding, attempts []artifacts.Attempt, commi
 	for _, finding := range findings {
 		id := artifacts.FileID{Suite: finding.Suite, Path: finding.File}
 		if len(cases) == 0 || cases[len(cases)-1].FileID != id {
-			cases = append(cases, &inquiry{search: newSearch(commits), FileID: id})
+			cases = append(cases, &inquiry{search: newSearch(commits), FileID: id, listed: map[int][]string{}, results: map[int]artifacts.FileResult{}})
 		}
 		c := cases[len(cases)-1]
 		c.findings = append(c.findings, finding)
@@ -159,8 +175,37 @@ func openCases(findings []artifacts.Finding, attempts []artifacts.Attempt, commi
 	return cases
 }
 
-// read says what an attempt shows of its commit. path is the file's name there.
-func (c *inquiry) read(attempt artifacts.Attempt, path string) mark {
+// onlyHost returns a host on which the findings fail, if they passed at the cut on another. A pass there would prove nothing.
+func onlyHost(findings []artifacts.Finding, cut string, hosts []pool.Host) (failsOn string) {
+	worst := map[string]artifacts.Status{}
+	for _, finding := range findings {
+		for _, seen := range finding.Evidence {
+			// What needs company passes alone anywhere.
+			if seen.Commit == cut && (len(finding.Order) == 0 || seen.Status == artifacts.Failed) {
+				worst[seen.Host] = max(worst[seen.Host], seen.Status)
+			}
+		}
+	}
+	at := slices.IndexFunc(hosts, func(host pool.Host) bool { return worst[host.Name] == artifacts.Failed })
+	if at < 0 || !slices.Contains(slices.Collect(maps.Values(worst)), artifacts.Passed) {
+		return ""
+	}
+	return hosts[at].Name
+}
+
+func passedAt(findings []artifacts.Finding, commit string) (tests []string) {
+	for _, finding := range findings {
+		if slices.ContainsFunc(finding.Evidence, func(seen artifacts.Observation) bool {
+			return seen.Commit == commit && seen.Status == artifacts.Passed
+		}) {
+			tests = append(tests, finding.Test)
+		}
+	}
+	return tests
+}
+
+// read says what an attempt shows of a commit. path is the file's name there.
+func (c *inquiry) read(attempt artifacts.Attempt, commit int, path string) mark {
 	broken := attempt.GaveUp != nil && (attempt.GaveUp.Reason == artifacts.ReasonSetup || attempt.GaveUp.Reason == artifacts.ReasonListing)
 	at := slices.IndexFunc(attempt.Results, func(r artifacts.FileResult) bool { return r.Path == path })
 	switch {
@@ -173,20 +218,28 @@ func (c *inquiry) read(attempt artifacts.Attempt, path string) mark {
 	case at < 0:
 		c.trouble = "its runner gave no result for it"
 	default:
+		c.results[commit] = attempt.Results[at]
 		return c.readResult(attempt.Results[at])
 	}
 	return skipped
 }
 
-func (c *inquiry) readResult(result artifacts.FileResult) mark {
+func statusesOf(result artifacts.FileResult) map[string]artifacts.Status {
 	statuses := map[string]artifacts.Status{}
 	for _, test := range result.Tests {
 		statuses[test.Name] = test.Status
 	}
+	return statuses
+}
+
+func (c *inquiry) readResult(result artifacts.FileResult) mark {
+	statuses := statusesOf(result)
 	reached := true
 	for _, finding := range c.findings {
 		wholeFile := finding.Test == ""
-		if statuses[finding.Test] == artifacts.Failed || wholeFile && result.Fault == finding.Reason {
+		// These reasons stand in the place of the fault's own.
+		anyFault := finding.Reason == artifacts.ReasonOrderDependent || finding.Reason == artifacts.ReasonNewlyFlaky
+		if statuses[finding.Test] == artifacts.Failed || wholeFile && (result.Fault == finding.Reason || anyFault && result.Fault != "") {
 			return bad
 		}
 		reached = reached && !wholeFile && statuses[finding.Test] != artifacts.Absent
@@ -195,7 +248,27 @@ func (c *inquiry) readResult(result artifacts.FileResult) mark {
 		c.trouble = "it ends in " + string(result.Fault) + " there"
 		return skipped
 	}
+	for _, test := range c.passedAtBase {
+		if test != "" && statuses[test] != artifacts.Passed {
+			c.trouble = test + " does not run there"
+			return skipped
+		}
+	}
 	return good
+}
+
+// formerName returns a test that broke before the commit hi, and that one of ours may have replaced there.
+func (c *inquiry) formerName(lo, hi int) string {
+	atBase, before, after := statusesOf(c.results[0]), statusesOf(c.results[lo]), statusesOf(c.results[hi])
+	isNew := func(finding artifacts.Finding) bool {
+		return before[finding.Test] == artifacts.Absent && after[finding.Test] == artifacts.Failed
+	}
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if before[name] == artifacts.Failed && atBase[name] != artifacts.Failed && after[name] == artifacts.Absent && slices.ContainsFunc(c.findings, isNew) {
+			return name
+		}
+	}
+	return ""
 }
 
 func (c *inquiry) culprit(line []artifacts.Commit, forked bool) Culprit {
@@ -227,6 +300,8 @@ func (c *inquiry) culprit(line []artifacts.Commit, forked bool) Culprit {
 		culprit.Why = "The base could not be measured: " + c.trouble
 	case forked && hi == 1:
 		culprit.Why = "It already fails where the cut's line and the base's part, so the cut may lack a fix that the base has."
+	case c.formerName(lo, hi) != "":
+		culprit.Why = fmt.Sprintf("It may have been renamed there from %s, which already fails at the commit before.", c.formerName(lo, hi))
 	case c.wavered || byChance:
 		culprit.Why = "It fails only sometimes, so an earlier commit may have passed by luck."
 	case c.relapses():

@@ -93,3 +93,15 @@ func TestABaseOnAnotherBranchBlamesNoInnocentCommit(t *testing.T) {
 	p.Git("merge", "-q", "--no-edit", "-s", "ours", "release")
 	fixture.Equal(t, gateThenBisect(t, p, p.Pool("h1"), func() {}), []found{{"a.t", fork, false, 0}, {"b.t", next, true, 0}})
 }
+
+func TestAFailureOnOneHostIsSoughtThere(t *testing.T) {
+	p := fixture.New(t)
+	// The first host to run it is the one that shows it.
+	const failsOnOneHost = `host=${SHARDGATE_TREE%/projects/*}; [ -e "$OUT/host" ] || echo "$host" >"$OUT/host"; [ "$(cat "$OUT/host")" != "$host" ]`
+	p.Release("ok.t", "true", "a.t", "true")
+	broke := p.Commit("a.t", failsOnOneHost)
+	for range 6 {
+		p.Commit()
+	}
+	fixture.Equal(t, gateThenBisect(t, p, p.Pool("h1", "h2", "h3"), func() {}), []found{{"a.t", broke, true, 0}})
+}

@@ -30,6 +30,8 @@ type probe struct {
 	at int
 	// path is the file's name at that commit.
 	path string
+	// listing says that it only asks which files the commit has.
+	listing bool
 }
 
 func (p *prober) settle(ctx context.Context, cases []*inquiry) error {
@@ -49,10 +51,21 @@ func (p *prober) settle(ctx context.Context, cases []*inquiry) error {
 		}
 		if probe, wanted := p.inFlight[attempt.Request]; wanted && (attempt.Final || attempt.GaveUp != nil || attempt.Listed != nil) {
 			delete(p.inFlight, attempt.Request)
-			p.probes++
-			p.record(probe, probe.read(attempt, probe.path))
+			if err := p.hear(ctx, probe, attempt); err != nil {
+				return err
+			}
 		}
 	}
+}
+
+func (p *prober) hear(ctx context.Context, probe probe, attempt artifacts.Attempt) error {
+	if probe.listing && attempt.Listed != nil {
+		probe.listed[probe.at] = attempt.Listed
+		return p.start(ctx, probe.inquiry, probe.at)
+	}
+	p.probes++
+	p.record(probe, probe.read(attempt, probe.at, probe.path))
+	return nil
 }
 
 func (p *prober) record(probe probe, result mark) {
@@ -96,9 +109,12 @@ func (p *prober) advance(ctx context.Context, c *inquiry, width int) error {
 
 // start submits a probe, unless git alone can answer it.
 func (p *prober) start(ctx context.Context, c *inquiry, at int) error {
-	names, err := p.namesAt(ctx, c, p.line[at].Hash)
+	names, err := p.namesAt(ctx, c, at)
 	probe := probe{inquiry: c, at: at, path: names[c.Path]}
-	request := artifacts.Request{Purpose: artifacts.PurposeProbe, Suite: c.Suite, Commit: p.line[at].Hash, Env: c.env, Why: "to find the first bad commit"}
+	if err == nil && c.listed[at] == nil && len(names) < len(c.files) {
+		probe.listing, err = p.isGenerated(ctx, c)
+	}
+	request := artifacts.Request{Purpose: artifacts.PurposeProbe, Suite: c.Suite, Commit: p.line[at].Hash, Env: c.env, Host: c.host, Why: "to find the first bad commit"}
 	for _, file := range c.files {
 		if name, exists := names[file]; exists {
 			request.Files = append(request.Files, name)
@@ -111,8 +127,12 @@ func (p *prober) start(ctx context.Context, c *inquiry, at int) error {
 		c.trouble = err.Error()
 		p.record(probe, skipped)
 		return nil
-	case len(c.files) == 0:
-		request.Purpose = artifacts.PurposeList
+	case len(c.files) == 0 || probe.listing:
+		request.Purpose, request.Files = artifacts.PurposeList, nil
+	case c.Path != "" && probe.path == "" && len(c.passedAtBase) > 0:
+		c.trouble = "the file is not there"
+		p.record(probe, skipped)
+		return nil
 	case len(request.Files) == 0 || c.Path != "" && probe.path == "":
 		// A file that is not there yet does not fail.
 		p.record(probe, good)
@@ -132,8 +152,15 @@ func (p *prober) start(ctx context.Context, c *inquiry, at int) error {
 	return nil
 }
 
+// isGenerated reports whether setup makes one of a case's files, so that only a host can say if a commit has it.
+func (p *prober) isGenerated(ctx context.Context, c *inquiry) (bool, error) {
+	inGit, err := gate.ExistsAt(ctx, p.options.Repo, p.options.Suites, p.line[len(p.line)-1].Hash)
+	return err == nil && slices.ContainsFunc(c.files, func(file string) bool { return !inGit(artifacts.FileID{Suite: c.Suite, Path: file}) }), err
+}
+
 // namesAt maps those of a case's files that a commit has to their names there.
-func (p *prober) namesAt(ctx context.Context, c *inquiry, commit string) (map[string]string, error) {
+func (p *prober) namesAt(ctx context.Context, c *inquiry, at int) (map[string]string, error) {
+	commit := p.line[at].Hash
 	exists, err := gate.ExistsAt(ctx, p.options.Repo, p.options.Suites, commit)
 	if err != nil {
 		return nil, err
@@ -141,7 +168,7 @@ func (p *prober) namesAt(ctx context.Context, c *inquiry, commit string) (map[st
 	names := map[string]string{}
 	var renamed map[string]string
 	for _, file := range c.files {
-		if exists(artifacts.FileID{Suite: c.Suite, Path: file}) {
+		if exists(artifacts.FileID{Suite: c.Suite, Path: file}) || slices.Contains(c.listed[at], file) {
 			names[file] = file
 			continue
 		}
