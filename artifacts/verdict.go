@@ -25,6 +25,7 @@ type Verdict struct {
 	Base    string  `json:"base"`
 	// BaseName is the tag or revision by which the base was chosen.
 	BaseName string `json:"base_name"`
+	Scope
 
 	Introduced  []Finding `json:"introduced"`
 	Preexisting []Finding `json:"preexisting"`
@@ -42,6 +43,14 @@ type Verdict struct {
 
 	Started time.Time `json:"started,omitzero"`
 	Seconds float64   `json:"seconds"`
+}
+
+// Scope says how a run is less than the whole gate of a commit.
+type Scope struct {
+	// OnlySuites names the run's suites, if it leaves others out.
+	OnlySuites []string `json:"only_suites,omitempty"`
+	// Dirty says that the run gated the working tree.
+	Dirty bool `json:"dirty,omitempty"`
 }
 
 // NoVerdict is the verdict of a command that measured nothing.

@@ -38,8 +38,7 @@ type Header struct {
 	Commit   string `json:"commit"`
 	Base     string `json:"base"`
 	BaseName string `json:"base_name"`
-	// Dirty says that the run gated the working tree.
-	Dirty bool `json:"dirty,omitempty"`
+	artifacts.Scope
 	// Recipes has the recipe of each suite of the run.
 	Recipes map[string]string `json:"recipes"`
 	// CarriedFrom is the commit whose results --affected takes over.

@@ -9,6 +9,7 @@ import (
 	"shardgate/artifacts/ledger"
 	"shardgate/cmd/board"
 	"shardgate/verdict/gate"
+	"shardgate/verdict/report"
 )
 
 type historyCommand struct {
@@ -46,6 +47,9 @@ func runRow(run ledger.Header) []string {
 	outcome := string(run.Outcome)
 	if run.State == ledger.StateStopped {
 		outcome += ", stopped"
+	}
+	if scope := report.Scope(run.Scope); scope != "" {
+		outcome += " (" + scope + ")"
 	}
 	return append(row, outcome, strconv.Itoa(run.Introduced), strconv.Itoa(run.Flaky), board.Span(run.Seconds))
 }

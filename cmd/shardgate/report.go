@@ -74,6 +74,7 @@ func verdictSoFar(run *ledger.Run) (artifacts.Verdict, error) {
 	}
 	verdict = artifacts.NoVerdict(fmt.Errorf("the run %s", describeUnfinished(status)))
 	verdict.Run, verdict.Commit, verdict.Base, verdict.BaseName, verdict.Started = run.ID, run.Commit, run.Base, run.BaseName, run.Started
+	verdict.Scope = run.Scope
 	verdict.Introduced, verdict.Shards, verdict.Seconds = status.Regressions, status.Shards, status.At.Sub(run.Started).Seconds()
 	if len(verdict.Introduced) > 0 {
 		verdict.Outcome = artifacts.OutcomeRegression

@@ -43,12 +43,17 @@ func (a *app) gateOptions(cfg *config.Config, commit string, q question) (gate.O
 		Commit: q.Commit, Base: q.Base, BaseMatch: cfg.BaseMatch, Dirty: q.Dirty, Affected: q.Affected,
 		Known: cfg.Known, MaxForgiven: cfg.MaxForgiven, Say: a.say,
 	}
-	if len(q.Suite) == 0 {
-		options.Vet = cfg.CheckDropped
-	}
 	var err error
 	if options.Ledger, err = a.ledger(); err == nil {
 		options.Pool, err = a.poolFor(cfg, commit, q.selection)
+	}
+	// A verdict on some of the suites must not pass for one on all.
+	if all, _, _ := a.suitesAt(cfg, commit, nil); len(all) == len(options.Pool.Suites) {
+		options.Vet = cfg.CheckDropped
+	} else {
+		for _, suite := range options.Pool.Suites {
+			options.OnlySuites = append(options.OnlySuites, suite.Name)
+		}
 	}
 	if err == nil {
 		// On a host this would pass for a setup that the cut has broken.
@@ -173,12 +178,7 @@ func (g *gating) options(q question) (gate.Options, error) {
 	if err == nil && !g.guest {
 		options.Pool.Secrets, err = takeSecrets(g.config, options.Pool.Suites)
 	}
-	// A verdict on some of the suites must not pass for one on all.
-	if all, _, _ := g.suitesAt(g.config, g.subject.Commit, nil); len(all) != len(options.Pool.Suites) {
-		for _, suite := range options.Pool.Suites {
-			g.subject.Suites = append(g.subject.Suites, suite.Name)
-		}
-	}
+	g.subject.Suites = options.OnlySuites
 	options.FailFast, options.Deadline = g.flags.FailFast, time.Duration(g.flags.Deadline)
 	began := time.Now()
 	options.Watch = func(status ledger.Status) {

@@ -47,6 +47,9 @@ func (c *statusCommand) Run(a *app) error {
 	return a.show(c.JSON, status, func(p *page) {
 		p.line("run %s: %s, started %s", status.ID, status.State, status.Started.Local().Format(time.DateTime))
 		p.line("%s", report.Comparison(verdict))
+		if scope := report.Scope(verdict.Scope); scope != "" {
+			p.line("a partial run: %s", scope)
+		}
 		if status.State == ledger.StateRunning {
 			p.WriteString(board.Describe(boardState(status), time.Now(), board.HasColor(a.stdout)))
 		} else {

@@ -18,7 +18,7 @@ import (
 // choose settles the cut and the base, says them, and returns the header of a run that compares them.
 // The suites of o become that run's.
 func choose(ctx context.Context, o *Options) (ledger.Header, error) {
-	header := ledger.Header{Dirty: o.Dirty}
+	header := ledger.Header{Scope: artifacts.Scope{Dirty: o.Dirty, OnlySuites: o.OnlySuites}}
 	if o.Dirty && o.Commit != "" {
 		return header, errors.New("--dirty gates the working tree, so it takes no COMMIT\nhint: leave out one of them")
 	}

@@ -36,7 +36,7 @@ func (c *controller) conclude(ctx context.Context, cause error) (artifacts.Verdi
 		closing.Go(func() { c.pool.Close(answered) })
 	}
 	v.Run, v.BaseName, v.Started, v.Shards = c.run.ID, c.run.BaseName, c.run.Started, c.allShards(v, false)
-	if v.Carried != nil {
+	if v.Scope = c.run.Scope; v.Carried != nil {
 		v.Carried.Run, v.Carried.Commit = c.carried.Run, c.carried.Commit
 	}
 	c.explain(ctx, v.Introduced)

@@ -58,6 +58,8 @@ type controller struct {
 }
 
 func newController(o Options, run *ledger.Writer, began time.Time) *controller {
+	// The config may have gained or lost a suite since the run began.
+	run.OnlySuites = o.OnlySuites
 	return &controller{
 		Options: o, run: run, began: began, recorder: &recorder{Writer: run, say: o.Say}, shards: newShardBook(),
 		rerouted: map[string]map[artifacts.FileID]bool{}, benched: map[string]bool{}, returns: make(chan func() error),

@@ -30,6 +30,8 @@ type Options struct {
 	Commit, Base, BaseMatch string
 	// Dirty gates a snapshot of the working tree.
 	Dirty bool
+	// OnlySuites names the suites of Pool, if the project has others.
+	OnlySuites []string
 	// Vet, if set, may refuse the two commits once they are chosen.
 	Vet func(base, cut runner.Tree) error
 

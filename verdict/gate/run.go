@@ -30,6 +30,8 @@ func Run(ctx context.Context, o Options) (artifacts.Verdict, error) {
 		return refused(ctx, header, err)
 	}
 	defer run.Close()
+	// A clean working tree is HEAD, so a run with --dirty and one without can continue each other.
+	run.Dirty = header.Dirty
 	return newController(o, run, began).conduct(ctx, nil)
 }
 
@@ -45,6 +47,7 @@ func refused(ctx context.Context, header ledger.Header, err error) (artifacts.Ve
 	}
 	v := artifacts.NoVerdict(err)
 	v.Run, v.Commit, v.Base, v.BaseName, v.Started = header.ID, header.Commit, header.Base, header.BaseName, header.Started
+	v.Scope = header.Scope
 	return v, err
 }
 

@@ -191,6 +191,8 @@ func TestWebhookIsSignedAndRetriesAreRecognisable(t *testing.T) {
 	if got := log[1].header.Get("X-Shardgate-Signature-256"); got != fmt.Sprintf("sha256=%x", mac.Sum(nil)) {
 		t.Errorf("signature %q", got)
 	}
+	// A webhook always has the list.
+	verdict.OnlySuites = []string{}
 	if diff := cmp.Diff(verdict, decode[artifacts.Verdict](t, log[1].body)); diff != "" {
 		t.Error(diff)
 	}

@@ -51,11 +51,26 @@ func Comparison(verdict artifacts.Verdict) string {
 	}
 }
 
+// Scope says how a run is less than the whole gate of a commit. It is empty for a whole one.
+func Scope(scope artifacts.Scope) string {
+	var limits []string
+	if len(scope.OnlySuites) > 0 {
+		limits = append(limits, "only "+english.WordSeries(scope.OnlySuites, "and"))
+	}
+	if scope.Dirty {
+		limits = append(limits, "the working tree")
+	}
+	return line(join(", ", limits...))
+}
+
 // facts are the lines that follow the headline in every format.
 func facts(verdict artifacts.Verdict) []string {
 	var lines []string
 	if comparison := Comparison(verdict); comparison != "" {
 		lines = append(lines, comparison)
+	}
+	if scope := Scope(verdict.Scope); scope != "" {
+		lines = append(lines, "a partial run: "+scope)
 	}
 	if counts := verdict.Counts; counts != (artifacts.Counts{}) {
 		lines = append(lines, fmt.Sprintf("%s: %s passed, %s failed, %s skipped",
