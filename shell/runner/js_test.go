@@ -298,3 +298,23 @@ func TestJSRelated(t *testing.T) {
 		})
 	}
 }
+
+func TestJSListsNothingWhereAMemberIsNotYetAdded(t *testing.T) {
+	forJSRunners(t, func(t *testing.T, runner string) {
+		suite := shell.Suite{Runner: runner, Command: "cd later && " + jsUsual[runner]}
+		newJSProject(t, suite, mapTree{"a.test.js": jsPasses}).expectList()
+	})
+}
+
+func TestVitestChargesNoFileForWhatEveryShardLoads(t *testing.T) {
+	t.Parallel()
+	file := "$ import './shared.js'; test('ok', () => {})"
+	p := newJSProject(t, shell.Suite{Runner: "vitest", Command: "vitest run --no-isolate"}, mapTree{
+		"shared.js": "await new Promise(r => setTimeout(r, 3000))", "a.test.js": file,
+		"b.test.js": "$ await sleep(500); test('ok', () => {})",
+	})
+	decoded, _ := p.expect("a.test.js[ok=passed] b.test.js[ok=passed]", "a.test.js", "b.test.js")
+	if a, b := decoded.Results[0].Seconds, decoded.Results[1].Seconds; a >= 3 || b < 0.5 {
+		t.Errorf("charged %g s to the first file, and %g s to one that is slow to load itself", a, b)
+	}
+}

@@ -28,4 +28,11 @@ export PATH=$js_bins$PATH
 
 [[ $1 != related ]] || : >"$SHARDGATE_OUT/related"
 
-js_start() { eval "$SHARDGATE_COMMAND" '"$@"'; }
+js_start() {
+	# As with a suite's own folder, a commit from before a member was added has none of its tests.
+	if [[ -z $js_entered && $SHARDGATE_MODE != run ]]; then
+		: >"$SHARDGATE_OUT/list"
+	else
+		eval "$SHARDGATE_COMMAND" '"$@"'
+	fi
+}

@@ -8,6 +8,7 @@ const { placeTypeErrors } = require('./vitest-types.cjs');
 
 const statuses = { pass: 'passed', fail: 'failed', skip: 'skipped', todo: 'skipped' };
 const statusOf = (task) => statuses[task.result?.state] ?? statuses[task.mode];
+const keyOf = (task) => `${task.id}\0${task.filepath}`;
 
 function describe(errors = []) {
   return errors.map((error) => {
@@ -69,12 +70,17 @@ export default class {
     this.start(module.task);
   }
 
+  onTestModuleEnd({ task }) {
+    const turn = this.open.get(keyOf(task));
+    if (turn) turn.ended = report.seconds();
+  }
+
   onCollected(tasks = []) {
     for (const task of tasks) this.start(task);
   }
 
   start(task) {
-    const key = `${task.id}\0${task.filepath}`;
+    const key = keyOf(task);
     if (this.started.has(key) || !report.wants(task.filepath)) return;
     this.started.add(key);
     // A file is closed only now, since an unhandled error can arrive after its last test's result.
@@ -90,9 +96,8 @@ export default class {
     for (const [key, turn] of this.open) {
       const task = this.taskOf(turn);
       const finished = statusOf(task) !== undefined;
-      // Type tests are all open at once, in no worker. The checker's time is that of a start: no file adds to it.
-      const typeTest = task.meta?.typecheck;
-      if (!finished && !all && (!death || typeTest)) continue;
+      // Type tests are all open at once, in no worker.
+      if (!finished && !all && (!death || task.meta?.typecheck)) continue;
       const file = report.local(task.filepath);
       const fault = (reason, message) => report.emit({ event: 'fault', file, reason, message });
       const found = sendTests(task, report.emit);
@@ -107,10 +112,18 @@ export default class {
         fault('failed', 'Vitest failed the file and gave no reason');
       }
       this.blame(errors.filter((error) => [task.filepath, task.name].includes(error?.VITEST_TEST_PATH)), task.filepath);
-      this.ended = report.seconds();
-      report.emit({ event: 'end', file, seconds: typeTest ? 0.001 : this.ended - turn.began });
+      this.ended = turn.ended ?? report.seconds();
+      report.emit({ event: 'end', file, seconds: Math.max(0.001, this.ownSeconds(task, turn)) });
       this.open.delete(key);
     }
+  }
+
+  // What any shard pays is no file's time: the type checker, and the first import of what the files share.
+  ownSeconds(task, turn) {
+    if (task.meta?.typecheck) return 0;
+    if (this.warm) return this.ended - turn.began;
+    this.warm = true;
+    return (task.result?.duration ?? 0) / 1000;
   }
 
   // An error's own path is relative to its project before version 3.
