@@ -40,6 +40,8 @@ type Suite struct {
 type Detected struct {
 	// Name is the one that detection gave.
 	Name string
+	// Commit is the one that it was read from.
+	Commit string
 	// Setup stands for Deps too.
 	Command, Setup bool
 }

@@ -171,6 +171,7 @@ func (a *app) suitesAt(cfg *config.Config, commit string, names []string) (suite
 	suites, told, err = cfg.Suites(tree, names)
 	for i := range suites {
 		suites[i].EmptySubmodules, suites[i].UnneededLFS = tree.AbsentSubmodules(), cfg.UnneededLFS
+		suites[i].Detected.Commit = commit
 	}
 	return suites, told, err
 }

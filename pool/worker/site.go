@@ -118,6 +118,8 @@ type Shared struct {
 	decoding *semaphore.Weighted
 	// detected holds, by commit and folder, a function that returns the suites that are found there.
 	detected *sync.Map
+	// relocated holds, by Tree, a function that returns the suite with the folder that it has there.
+	relocated *sync.Map
 }
 
 // suiteAt is a tree's suite, with what was detected of it taken from that tree's own commit.
@@ -126,6 +128,10 @@ func (s *Shared) suiteAt(tree Tree) Suite {
 	if !suite.Detected.Command {
 		return suite
 	}
+	relocate, _ := s.relocated.LoadOrStore(tree, sync.OnceValue(func() shell.Suite {
+		return runner.Relocate(context.Background(), s.Repo, s.Suites[tree.Suite].Suite, tree.Commit)
+	}))
+	suite.Suite = relocate.(func() shell.Suite)()
 	// A workspace's many suites have one folder, so they share the detection.
 	detect, _ := s.detected.LoadOrStore([2]string{tree.Commit, suite.Dir}, sync.OnceValue(func() []shell.Suite {
 		// The answer is kept for every caller. A commit that cannot be read fails when it is prepared.
@@ -157,7 +163,7 @@ func NewShared(ctx context.Context, run string, repo *source.Repo, suites []shel
 	shared := &Shared{
 		Run: run, Repo: repo, Project: repo.SharedName(ctx), Suites: map[string]Suite{}, Note: func(artifacts.Event) {},
 		secrets: secrets, mask: outbox.NewMask(secrets), inMemory: semaphore.NewWeighted(mostInMemory), decoding: semaphore.NewWeighted(mostDecoding),
-		detected: &sync.Map{},
+		detected: &sync.Map{}, relocated: &sync.Map{},
 	}
 	for _, suite := range suites {
 		adapter, err := runner.New(suite)

@@ -140,7 +140,7 @@ func (b *briefing) readBaseline(ctx context.Context) verdict.Baseline {
 
 // listBaseByGit returns the base's files if git can tell them. Else a host has to.
 func (b *briefing) listBaseByGit(ctx context.Context, suite shell.Suite) ([]string, bool) {
-	adapter, err := runner.New(suite)
+	adapter, err := runner.New(runner.Relocate(ctx, b.o.Pool.Repo, suite, b.header.Base))
 	if err != nil || adapter.Traits().ListsOnHost {
 		return nil, false
 	}
