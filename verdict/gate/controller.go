@@ -58,8 +58,6 @@ type controller struct {
 }
 
 func newController(o Options, run *ledger.Writer, began time.Time) *controller {
-	// The config may have gained or lost a suite since the run began.
-	run.OnlySuites = o.OnlySuites
 	return &controller{
 		Options: o, run: run, began: began, recorder: &recorder{Writer: run, say: o.Say}, shards: newShardBook(),
 		rerouted: map[string]map[artifacts.FileID]bool{}, benched: map[string]bool{}, returns: make(chan func() error),
@@ -97,6 +95,8 @@ func (c *controller) conduct(caller context.Context, order *ledger.Order) (artif
 
 // open starts the pool as soon as it can, and prepares the judge while the hosts connect.
 func (c *controller) open(ctx, lasting context.Context, order *ledger.Order) error {
+	// The config may have gained or lost a suite since the run began.
+	c.run.OnlySuites = c.OnlySuites
 	c.status.Regressions = c.run.LastStatus.Regressions
 	c.publish()
 	briefing := prepare(ctx, c.Options, c.run.Header)
