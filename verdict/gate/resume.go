@@ -74,7 +74,7 @@ func inherit(run *ledger.Writer, hosts []pool.Host, order *ledger.Order) (past i
 	past.amendments.Confirmed = withOthers(withOthers(last.Introduced, run.LastStatus.Regressions), past.amendments.Confirmed)
 	review := review{last: past.last, order: order, settings: hostSettings(hosts), oldSettings: past.amendments.Settings}
 	if run.Was == ledger.StateStopped {
-		review.stopped = last
+		review.stopped, review.unfinished = last, past.unfinished
 	}
 	past.setAside(review.doubts(past.attempts))
 	return past, nil

@@ -11,6 +11,7 @@ import (
 const (
 	whyUnanswered  = "it gave no answer"
 	whyEnvironment = "its host's environment has changed"
+	whyHalfPair    = "the run was stopped before the base's side of their pairs"
 	whyMended      = "they failed or were skipped for a cause that may have been mended"
 )
 
@@ -19,7 +20,9 @@ const (
 // A failure that might be a regression is never set aside, since a second try could pass by luck.
 type review struct {
 	// last is the verdict of a run that finished, and stopped that of one that was cut short.
-	last, stopped         artifacts.Verdict
+	last, stopped artifacts.Verdict
+	// unfinished attempts are yet to be collected.
+	unfinished            []artifacts.Attempt
 	order                 *ledger.Order
 	settings, oldSettings map[string]string
 }
@@ -33,6 +36,7 @@ func (r review) doubts(attempts []artifacts.Attempt) map[string]ledger.SetAside 
 		}
 	}
 	files, cited := r.mendable()
+	halves := r.halfPairs(attempts)
 	doubts := map[string]ledger.SetAside{}
 	for _, a := range attempts {
 		now, seen := latest[place{a.Host, a.Suite, a.Commit}]
@@ -46,6 +50,8 @@ func (r review) doubts(attempts []artifacts.Attempt) map[string]ledger.SetAside 
 			doubt = r.doubtSweep(a, moved, files)
 		case r.reopens(a.GaveUp) || a.Ending == artifacts.EndStopped || r.failed() && (a.Fault != nil || a.Purpose == artifacts.PurposeList):
 			doubt = ledger.SetAside{Why: whyUnanswered, Whole: true}
+		case halves[a.ID]:
+			doubt = ledger.SetAside{Why: whyHalfPair, Whole: true}
 		case cited[a.ID] || len(a.Files) == 1 && files[artifacts.FileID{Suite: a.Suite, Path: a.Files[0]}]:
 			doubt = ledger.SetAside{Why: whyMended, Whole: true}
 		}
@@ -54,6 +60,28 @@ func (r review) doubts(attempts []artifacts.Attempt) map[string]ledger.SetAside 
 		}
 	}
 	return doubts
+}
+
+// halfPairs returns the rechecks that failed at the cut of a stopped run, and have no result at the base
+// beside them. What is mended before the base's turn would pass for the cut's fault. The sweep's failure stays.
+func (r review) halfPairs(attempts []artifacts.Attempt) map[string]bool {
+	halves := map[string]bool{}
+	for _, finding := range r.stopped.Unmeasured {
+		for _, seen := range finding.Evidence {
+			if seen.Commit == r.stopped.Commit && seen.Status == artifacts.Failed && seen.Purpose == artifacts.PurposePair {
+				halves[seen.Attempt] = true
+			}
+		}
+	}
+	for _, a := range attempts {
+		if a.Commit == r.stopped.Base && len(a.Results) > 0 && a.Ending != artifacts.EndStopped {
+			delete(halves, a.Parent)
+		}
+	}
+	for _, a := range r.unfinished {
+		delete(halves, a.Parent)
+	}
+	return halves
 }
 
 // failed reports whether `run` is continuing a run that came to its end without a verdict. Nothing
