@@ -3,6 +3,7 @@ package gate
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 
 	"shardgate/artifacts"
@@ -28,6 +29,16 @@ func conditions(o pool.Options) string {
 		paths[strings.Join(host.Path, ":")] = true
 	}
 	return shell.Digest(o.Rules, paths)
+}
+
+// conditions is empty, and so matches no later run's, if a reroute has added to the run under other
+// rules or host settings than it began with.
+func (c *controller) conditions() string {
+	sameRules := c.run.Key == keyOf(c.run.Header, c.Pool.Rules, false) || c.run.Key == keyOf(c.run.Header, c.Pool.Rules, true)
+	if !sameRules || !maps.Equal(c.amendments.Settings, hostSettings(c.Pool.Hosts)) {
+		return ""
+	}
+	return conditions(c.Pool)
 }
 
 // nearestMeasured returns the commit with full results that differs least from the cut, if any.

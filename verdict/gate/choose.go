@@ -44,9 +44,13 @@ func choose(ctx context.Context, o *Options) (ledger.Header, error) {
 		return header, err
 	}
 	header.Recipes = recipes(o.Pool.Suites)
-	header.Key = shell.Digest(header.Commit, header.Base, header.Recipes, o.Pool.Rules, o.Affected)
+	header.Key = keyOf(header, o.Pool.Rules, o.Affected)
 	o.Say(describeChoice(*o, header, cutName) + hintAtBase(ctx, *o, header))
 	return header, nil
+}
+
+func keyOf(header ledger.Header, rules []pool.Rule, affected bool) string {
+	return shell.Digest(header.Commit, header.Base, header.Recipes, rules, affected)
 }
 
 func vet(ctx context.Context, o Options, header ledger.Header) error {

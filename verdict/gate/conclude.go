@@ -169,7 +169,7 @@ func (c *controller) remember(v artifacts.Verdict) error {
 	for suite := range c.listings(c.run.Commit) {
 		err := c.run.KeepResults(suite, full[suite], ofSuite(results, suite))
 		if err == nil && full[suite] {
-			err = c.Ledger.KeepConditions(c.run.Commit, c.run.Recipes[suite], conditions(c.Pool))
+			err = c.Ledger.KeepConditions(c.run.Commit, c.run.Recipes[suite], c.conditions())
 		}
 		problems = append(problems, err)
 	}
