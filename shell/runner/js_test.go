@@ -308,13 +308,20 @@ func TestJSListsNothingWhereAMemberIsNotYetAdded(t *testing.T) {
 
 func TestVitestChargesNoFileForWhatEveryShardLoads(t *testing.T) {
 	t.Parallel()
-	file := "$ import './shared.js'; test('ok', () => {})"
-	p := newJSProject(t, shell.Suite{Runner: "vitest", Command: "vitest run --no-isolate"}, mapTree{
-		"shared.js": "await new Promise(r => setTimeout(r, 3000))", "a.test.js": file,
-		"b.test.js": "$ await sleep(500); test('ok', () => {})",
-	})
-	decoded, _ := p.expect("a.test.js[ok=passed] b.test.js[ok=passed]", "a.test.js", "b.test.js")
-	if a, b := decoded.Results[0].Seconds, decoded.Results[1].Seconds; a >= 3 || b < 0.5 {
-		t.Errorf("charged %g s to the first file, and %g s to one that is slow to load itself", a, b)
+	for command, files := range map[string][]string{
+		"vitest run":              {"imports.test.js", "slow.test.js"},
+		"vitest run --no-isolate": {"slow.test.js", "imports.test.js"},
+	} {
+		p := newJSProject(t, shell.Suite{Runner: "vitest", Command: command}, mapTree{
+			"shared.js":       "await new Promise(r => setTimeout(r, 2000))",
+			"imports.test.js": "$ import './shared.js'; test('ok', () => {})",
+			"slow.test.js":    "$ test('ok', () => sleep(600))",
+		})
+		decoded, _ := p.expect(files[0]+"[ok=passed] "+files[1]+"[ok=passed]", files...)
+		for _, result := range decoded.Results {
+			if slow := result.Path == "slow.test.js"; slow && result.Seconds < 0.5 || !slow && result.Seconds >= 2 {
+				t.Errorf("%s: charged %g s to %s", command, result.Seconds, result.Path)
+			}
+		}
 	}
 }

@@ -5,6 +5,7 @@ const report = require('./js-report.cjs');
 
 // A specification is an object since version 2.1, and [project, path] before.
 const pathOf = (spec) => spec.moduleId ?? spec[1];
+const projectOf = (spec) => spec[0] ?? spec.project;
 
 function override(config) {
   Object.assign(config, {
@@ -62,4 +63,4 @@ function takeOver(vitest, chosen) {
   };
 }
 
-module.exports = { takeOver, pathOf };
+module.exports = { takeOver, pathOf, projectOf };

@@ -3,9 +3,10 @@ import { createRequire } from 'node:module';
 
 const require = createRequire(`${process.env.SHARDGATE_ASSETS}/`);
 const report = require('./js-report.cjs');
-const { takeOver, pathOf } = require('./vitest-control.cjs');
+const { takeOver, pathOf, projectOf } = require('./vitest-control.cjs');
 const { placeTypeErrors } = require('./vitest-types.cjs');
 
+const ownLoadSeconds = 0.1;
 const statuses = { pass: 'passed', fail: 'failed', skip: 'skipped', todo: 'skipped' };
 const statusOf = (task) => statuses[task.result?.state] ?? statuses[task.mode];
 const keyOf = (task) => `${task.id}\0${task.filepath}`;
@@ -50,6 +51,7 @@ export default class {
     this.vitest = vitest;
     takeOver(vitest, (specs, all) => {
       placeTypeErrors(vitest, specs, all);
+      this.sharing = new Set(specs.filter((spec) => projectOf(spec).config.isolate === false).map(pathOf));
       // Before version 3 nothing tells of a file until it has loaded, but a lone file can be none other.
       if (specs.length === 1) this.only = pathOf(specs[0]);
       if (this.only) report.emit({ event: 'load', file: report.local(this.only) });
@@ -119,11 +121,13 @@ export default class {
   }
 
   // What any shard pays is no file's time: the type checker, and the first import of what the files share.
+  // Without isolation, any file may be the first to import it.
   ownSeconds(task, turn) {
     if (task.meta?.typecheck) return 0;
-    if (this.warm) return this.ended - turn.began;
+    const testing = (task.result?.duration ?? 0) / 1000;
+    const loadsShared = !this.warm || this.sharing.has(task.filepath);
     this.warm = true;
-    return (task.result?.duration ?? 0) / 1000;
+    return Math.min(this.ended - turn.began, loadsShared ? testing + ownLoadSeconds : Infinity);
   }
 
   // An error's own path is relative to its project before version 3.

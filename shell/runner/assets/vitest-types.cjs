@@ -1,9 +1,8 @@
 // Sorts out the errors of Vitest's type checker, which reads the whole project whichever files are asked for.
 'use strict';
 const report = require('./js-report.cjs');
-const { pathOf } = require('./vitest-control.cjs');
+const { pathOf, projectOf } = require('./vitest-control.cjs');
 
-const projectOf = (spec) => spec[0] ?? spec.project;
 const checksTypes = (spec) => (spec.pool ?? spec[2]?.pool) === 'typescript';
 
 /**
