@@ -2,6 +2,7 @@ package verdict
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -129,8 +130,14 @@ func (h *hearing) weighAlone(from origin, quiet bool, name string, race bool) we
 			"environment, so something outside the repository has broken. Mend that, or list it as known.")
 		w.Differs = false
 	}
+	if w.standing == preexisting && refusedFocus.MatchString(w.Message) {
+		w.giveUp(artifacts.ReasonUnsettled, "The runner refuses an .only at both commits, so the file's tests have not run. Remove the .only.")
+	}
 	return w
 }
+
+// refusedFocus is what Vitest and Bun say of an .only that the adapter could not take off.
+var refusedFocus = regexp.MustCompile(`\[Vitest\] Unexpected \.only modifier|\.only is disabled in CI`)
 
 // passedInLedger reports whether an earlier run saw it do better at the base than this leg did.
 func (h *hearing) passedInLedger(name string, base *record) bool {

@@ -17,6 +17,7 @@ const hiding = /\bbun test\b[^;&|]*?\s(-u|--update-snapshots|--watch|--only|--ch
 if (hiding) refuse(`a script that gives Bun ${hiding[1]}, which hides failures`, 'write `bun test` itself in the suite\'s command');
 report.version(`bun ${Bun.version}`);
 
+require('./bun-unfocus.cjs');
 report.note('entered', report.local(process.cwd()));
 
 const names = new Map();

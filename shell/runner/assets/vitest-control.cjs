@@ -1,6 +1,6 @@
 // Makes a running Vitest take exactly our files, in our order, one at a time, and hide nothing.
 'use strict';
-const { existsSync, readFileSync } = require('fs');
+const { existsSync, readFileSync, realpathSync } = require('fs');
 const report = require('./js-report.cjs');
 
 // A specification is an object since version 2.1, and [project, path] before.
@@ -19,12 +19,24 @@ function override(config) {
   if (config.snapshotOptions) config.snapshotOptions.updateSnapshot = 'none';
 }
 
+const mayFocus = (path) => /\.\s*only\b|\bonly\s*:/.test(readFileSync(path, 'utf8'));
+
+// Only where it may be needed, since another setup file costs every test file some time.
+function unfocus(specs) {
+  const setup = realpathSync(`${__dirname}/vitest-unfocus.mjs`);
+  for (const project of new Set(specs.filter((spec) => mayFocus(pathOf(spec))).map(projectOf))) {
+    if (project.config.browser?.enabled) continue;
+    project.config.setupFiles = [setup, ...project.config.setupFiles];
+    (project.vite ?? project.server).config.server.fs.allow.push(setup);
+  }
+}
+
 // Vite sees no require(), so one test that imports such a file says nothing of the others.
 const isCommonJS = (path) => existsSync(path) && /\bmodule\.exports\b|\bexports(\.\w+ *=|[[,])/.test(readFileSync(path, 'utf8'));
 
 // What a project's setup imports reaches all of its tests, which Vitest's own search overlooks.
 function listRelated(vitest, specs, search) {
-  const projects = [...new Set(specs.map((spec) => spec[0] ?? spec.project))];
+  const projects = [...new Set(specs.map(projectOf))];
   const setups = projects.flatMap((project) => [project.config.setupFiles, project.config.globalSetup, vitest.config.globalSetup]
     .flat().filter(Boolean).map((moduleId) => Object.assign([project, moduleId], { moduleId, project: vitest.specifications ? project : { workspaceProject: project }, setup: true })));
   const configs = new Set([vitest, ...projects].flatMap((owner) => (owner.vite ?? owner.server).config.configFileDependencies));
@@ -37,7 +49,7 @@ function listRelated(vitest, specs, search) {
 
 /** Call it before Vitest looks for files. chosen is told which will run, and of which. */
 function takeOver(vitest, chosen) {
-  const version = vitest.version ?? require('module').createRequire(require('fs').realpathSync(process.argv[1]))('vitest/package.json').version;
+  const version = vitest.version ?? require('module').createRequire(realpathSync(process.argv[1]))('vitest/package.json').version;
   report.version(`vitest ${version}`);
   const finder = vitest.specifications ?? vitest;
   if (typeof finder.filterTestsBySource !== 'function') {
@@ -50,6 +62,7 @@ function takeOver(vitest, chosen) {
   finder.filterTestsBySource = async (specs) => {
     if (report.mode === 'run') {
       const selected = report.select(specs, pathOf);
+      unfocus(selected);
       chosen(selected, specs);
       return selected;
     }
