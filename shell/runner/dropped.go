@@ -47,11 +47,8 @@ func Dropped(detect func(Tree, string) []shell.Suite, base, cut Tree, dir string
 
 func reaches(suites []shell.Suite) (all []reach) {
 	for _, suite := range suites {
-		home := suite.Dir
-		if match := entersFolder.FindStringSubmatch(suite.Command); match != nil {
-			home = path.Join(home, strings.Trim(match[1], `'"`))
-		}
-		all = append(all, reach{suite.Runner, home})
+		folder, _ := splitCd(suite.Command)
+		all = append(all, reach{suite.Runner, path.Join(suite.Dir, folder)})
 	}
 	return all
 }

@@ -74,7 +74,29 @@ func (j javaScript) Decode(files []string, out Output) Decoded {
 // localTool finds a program that only a script's PATH holds.
 var localTool = regexp.MustCompile(`^((?:cd (?:'[^']*'|\S+) && )?(?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s+)*)((?:jest|vitest|tsx|cross-env|react-scripts)(?:\s|$))`)
 
-var entersFolder = regexp.MustCompile(`^cd ('[^']*'|"[^"]*"|\S+) && `)
+var leadingCd = regexp.MustCompile(`^cd ((?:'[^']*'|"[^"]*"|\S)+?) && `)
+
+// splitCd returns the folder that a command enters first, or ".", and what it does there.
+func splitCd(command string) (folder, rest string) {
+	match := leadingCd.FindStringSubmatch(command)
+	if match == nil {
+		return ".", command
+	}
+	return unquoted(match[1]), command[len(match[0]):]
+}
+
+var quoting = regexp.MustCompile(`'([^']*)'|"([^"]*)"|\\(.)`)
+
+// unquoted is a shell word as its program gets it, but for variables.
+func unquoted(word string) string { return quoting.ReplaceAllString(word, "$1$2$3") }
+
+// inFolder is a command that enters a folder first.
+func inFolder(folder, command string) string {
+	if folder == "" || folder == "." {
+		return command
+	}
+	return "cd " + shell.Quote(folder) + " && " + command
+}
 
 // ownPaths are the words at a command's end that follow the runner's name, or an option that has its
 // value or takes none. After Node's options that take one, the first word is that value.
@@ -93,8 +115,8 @@ func (j javaScript) Reproduce(files []string, test string) string {
 	}
 	command = withoutPaths(command)
 	format := "%s %s"
-	if entered := entersFolder.FindStringSubmatch(command); entered != nil {
-		format, j.suite.Dir = "(%s %s)", path.Join(j.suite.Dir, strings.Trim(entered[1], `'"`))
+	if folder, rest := splitCd(command); rest != command {
+		format, j.suite.Dir = "(%s %s)", path.Join(j.suite.Dir, folder)
 	}
 	return fmt.Sprintf(format, command, shell.Quote(j.selection(command, j.arguments(files), withoutOccurrence(test))...))
 }

@@ -145,9 +145,7 @@ func (p jsProject) suites(manager jsManager) []shell.Suite {
 		if manager.exec != "" {
 			command = localTool.ReplaceAllString(command, "${1}"+manager.exec+" $2")
 		}
-		if call.folder != "" && call.folder != "." {
-			command = "cd " + shell.Quote(call.folder) + " && " + command
-		}
+		command = inFolder(call.folder, command)
 		suites[i] = shell.Suite{Runner: call.runner, Setup: manager.run(call.builds)}
 		if command != jsUsual[call.runner] {
 			suites[i].Command = command

@@ -117,7 +117,7 @@ func jsCalls(scripts map[string]string, name, arguments string, depth int) (call
 		other := scriptCall.FindStringSubmatch(step)
 		switch {
 		case len(words) > 1 && words[0] == "cd":
-			folders[len(folders)-1] = path.Join(folder, strings.Trim(words[1], `'"`))
+			folders[len(folders)-1] = path.Join(folder, unquoted(words[1]))
 		case folder != ".":
 			// The scripts there are another package's, which is detected by itself.
 			found = directCall(words)

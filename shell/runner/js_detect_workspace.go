@@ -20,19 +20,16 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 	}
 	build := manager.run(builds)
 	for _, member := range members {
-		enter := "cd " + shell.Quote(p.relative(member.dir)) + " && "
+		home := p.relative(member.dir)
 		for _, suite := range member.suites(manager) {
 			if member.surelyEmpty(suite) {
 				continue
 			}
 			suite.Name = cmp.Or(suite.Name, jsSuiteName(member.dir))
-			if inner := entersFolder.FindStringSubmatch(suite.Command); inner != nil {
-				suite.Command = "cd " + shell.Quote(path.Join(p.relative(member.dir), strings.Trim(inner[1], "'"))) + " && " + suite.Command[len(inner[0]):]
-			} else {
-				suite.Command = enter + cmp.Or(suite.Command, jsUsual[suite.Runner])
-			}
+			folder, command := splitCd(cmp.Or(suite.Command, jsUsual[suite.Runner]))
+			suite.Command = inFolder(path.Join(home, folder), command)
 			if suite.Setup != "" {
-				suite.Setup = enter + suite.Setup
+				suite.Setup = inFolder(home, suite.Setup)
 			}
 			suite.Setup = inTurn(build, suite.Setup)
 			suites = append(suites, suite)
