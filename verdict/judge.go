@@ -110,6 +110,12 @@ func (j *Judge) addSweep(s *suite, r *record) {
 	if r.GaveUp != nil && r.GaveUp.Reason == artifacts.ReasonSetup {
 		s.addBreakage(r)
 	}
+	if r.diedInSetup() {
+		s.unstarted = append(s.unstarted, r)
+	}
+	if len(s.unstarted) > 0 {
+		j.clerk.reopen(&s.docket)
+	}
 	j.noteStray(r)
 }
 

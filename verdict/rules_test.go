@@ -377,6 +377,7 @@ func TestLosses(t *testing.T) {
 		{name: "the base's setup fails, and a test", files: broken(), want: "error; unmeasured a t0 setup", says: "see `shardgate logs a", set: refusing(artifacts.ReasonSetup, anyAt(base))},
 		{name: "the cut's setup fails", files: project{}, want: "regression; introduced setup", set: refusing(artifacts.ReasonSetup, anyAt(cut))},
 		{name: "the cut's setup fails in the sweep", files: project{}, want: "regression; introduced setup", set: refusing(artifacts.ReasonSetup, asks(artifacts.PurposeSweep, cut))},
+		{name: "a refused .only is never forgiven", files: project{"a": {failWith("[Vitest] Unexpected .only modifier")}}, want: "error; unmeasured a t0 unsettled", says: "Remove the .only"},
 		{name: "setup is never forgiven", files: project{}, want: "error; unmeasured setup", set: refusing(artifacts.ReasonSetup, listings)},
 		{name: "the cut's listing fails", files: project{}, want: "regression; introduced load-error", set: refusing(artifacts.ReasonListing, anyAt(cut))},
 		{name: "both listings fail", files: project{}, want: "error; unmeasured listing", set: refusing(artifacts.ReasonListing, listings)},

@@ -21,6 +21,8 @@ type suite struct {
 	namesakes []Pollution
 	// unlisted is why the cut's listing was given up, and breakage a failure that may be the cut's.
 	unlisted, breakage *record
+	// unstarted are the sweep's attempts that died in the runner's global setup.
+	unstarted []*record
 
 	// atBase is the base's files, or nil while they are unknown.
 	atBase map[string]bool
@@ -169,6 +171,7 @@ func (s *suite) review() outcome {
 	if s.breakage != nil {
 		s.judgeBreakage(&out)
 	}
+	s.judgeUnstarted(&out)
 	switch {
 	case s.listing == nil && s.unlisted == nil:
 		out.wants = append(out.wants, s.listRequest(brief.Cut, ""))

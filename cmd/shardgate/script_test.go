@@ -42,12 +42,16 @@ func TestScript(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	jest, err := filepath.Abs("../../scripts/jstools/node_modules/.bin/jest")
+	if err != nil {
+		t.Fatal(err)
+	}
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/script", Cmds: scriptCommands, RequireExplicitExec: true, RequireUniqueNames: true,
 		Setup: func(env *testscript.Env) error {
 			home := filepath.Join(env.WorkDir, "home")
 			env.Values[testKey{}] = env.T()
-			env.Vars = append(env.Vars, "HOME="+home, "GOCACHE="+strings.TrimSpace(string(goCache)), "GOFLAGS=-buildvcs=false", "GOTOOLCHAIN=local",
+			env.Vars = append(env.Vars, "HOME="+home, "JEST="+jest, "GOCACHE="+strings.TrimSpace(string(goCache)), "GOFLAGS=-buildvcs=false", "GOTOOLCHAIN=local",
 				"GIT_CONFIG_NOSYSTEM=1", "GIT_CEILING_DIRECTORIES="+filepath.Dir(env.WorkDir),
 				"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com", "GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com")
 			return os.MkdirAll(home, 0o700)

@@ -15,6 +15,7 @@ type replay struct {
 	files         []*tally
 	stray         *artifacts.Trouble
 	done, yielded bool
+	inSetup       bool
 }
 
 func (b base) replay(files []string, events []event) replay {
@@ -27,6 +28,8 @@ func (b base) replay(files []string, events []event) replay {
 		switch file := wanted[path.Clean(e.File)]; {
 		case e.Kind == eventDone:
 			run.done, run.yielded = true, e.Yielded
+		case e.Kind == eventSetup || e.Kind == eventReady:
+			run.inSetup = e.Kind == eventSetup
 		case e.File == "" && e.Kind == eventFault:
 			run.stray = cmp.Or(run.stray, e.trouble())
 		case e.File != "" && file != nil:
@@ -87,6 +90,9 @@ func (b base) decode(files []string, events []event, out Output) Decoded {
 		return decoded
 	}
 	decoded.Stray = cmp.Or(stray, decoded.Stray)
+	if run.inSetup && decoded.Stray != nil {
+		decoded.Stray.Reason = artifacts.ReasonSetup
+	}
 	if len(decoded.Results) == 0 && decoded.Stray == nil && !run.yielded {
 		decoded.Stray = &artifacts.Trouble{
 			Reason:  artifacts.ReasonEarlyExit,

@@ -13,6 +13,7 @@ import (
 // event is one step of a run, in terms that suit every runner. Our reporters append them, one JSON
 // object a line and each in one write, to a report whose name begins with "events":
 //
+//	{"event":"setup"}, {"event":"ready"}       the project's global setup begins, and has worked
 //	{"event":"load","file":F}                  F is being imported ahead of its turn
 //	{"event":"loaded","file":F}                that is over, well or badly
 //	{"event":"plan","file":F,"tests":N}        at least N more tests will have a result
@@ -25,15 +26,17 @@ import (
 //	{"event":"end","file":F,"seconds":S}       F's turn is over
 //	{"event":"done"}                           the runner reached its end; "yielded":true if it was asked to
 //
-// F is relative to the suite's folder. load, loaded, plan and run are optional. The "seconds" of all of a
+// F is relative to the suite's folder. All before start, and run, are optional. The "seconds" of all of a
 // file's events add up to its wall time. Tests of one name are told apart by their order, unless they
 // carry an "id": results with one id are one test's, and the worst counts. A fault's reason is "failed"
-// unless given. Writers cut a message to a few thousand bytes, since all reports share MaxReports.
+// unless given. A test's "case" is artifacts.Test.Case. Writers cut a message to a few thousand bytes,
+// since all reports share MaxReports.
 type event struct {
 	Kind    string           `json:"event"`
 	File    string           `json:"file"`
 	Name    string           `json:"name"`
 	ID      string           `json:"id"`
+	Case    string           `json:"case"`
 	Status  artifacts.Status `json:"status"`
 	Reason  artifacts.Reason `json:"reason"`
 	Message string           `json:"message"`
@@ -46,6 +49,8 @@ type event struct {
 
 // The kinds of event.
 const (
+	eventSetup  = "setup"
+	eventReady  = "ready"
 	eventLoad   = "load"
 	eventLoaded = "loaded"
 	eventPlan   = "plan"

@@ -169,6 +169,19 @@ func TestJSRunnerThatCannotStart(t *testing.T) {
 	})
 }
 
+func TestJSGlobalSetupIsNoFilesFault(t *testing.T) {
+	t.Parallel()
+	for _, runner := range []string{"jest", "vitest"} {
+		p := newJSProject(t, shell.Suite{Runner: runner}, mapTree{
+			"a.test.js": jsPasses, "up.cjs": `module.exports = () => { throw Error('no ' + 'database') }`,
+			"jest.config.js":    `module.exports = {globalSetup: './up.cjs'}`,
+			"vitest.config.mjs": `export default {test: {globalSetup: './up.cjs'}}`,
+		})
+		decoded, _ := p.expect("stray!setup", "a.test.js")
+		wantText(t, decoded.Stray.Message, "no database")
+	}
+}
+
 func TestJSFileThatTheConfigExcludesIsAbsent(t *testing.T) {
 	t.Parallel()
 	for _, runner := range []string{"bun", "vitest", "jest"} {

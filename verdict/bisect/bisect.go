@@ -208,8 +208,10 @@ func passedAt(findings []artifacts.Finding, commit string) (tests []string) {
 func (c *inquiry) read(attempt artifacts.Attempt, commit int, path string) mark {
 	broken := attempt.GaveUp != nil && (attempt.GaveUp.Reason == artifacts.ReasonSetup || attempt.GaveUp.Reason == artifacts.ReasonListing)
 	at := slices.IndexFunc(attempt.Results, func(r artifacts.FileResult) bool { return r.Path == path })
+	// A runner that dies in its global setup reaches no file.
+	unstarted := attempt.GaveUp != nil && attempt.GaveUp.Reason == artifacts.ReasonNoResult && c.findings[0].Reason == artifacts.ReasonSetup
 	switch {
-	case len(c.files) == 0 && broken, c.Path == "" && attempt.Stray != nil:
+	case len(c.files) == 0 && broken, unstarted, c.Path == "" && attempt.Stray != nil:
 		return bad
 	case attempt.GaveUp != nil:
 		c.trouble = attempt.GaveUp.Message

@@ -81,7 +81,8 @@ func reproduce(suite shell.Suite, finding artifacts.Finding) string {
 	prepared, files := len(steps), finding.Files()
 	if finding.Reason == artifacts.ReasonSetup {
 		steps = slices.DeleteFunc(append(steps, suite.Deps.Install, suite.Setup, suite.SlotSetup), func(step string) bool { return strings.TrimSpace(step) == "" })
-	} else if adapter, err := runner.New(suite); err == nil && len(files) > 0 {
+	}
+	if adapter, err := runner.New(suite); err == nil && len(files) > 0 {
 		if files[len(files)-1] != finding.File {
 			finding.Test = ""
 		}

@@ -19,6 +19,10 @@ function testEvent(test, result) {
 }
 
 module.exports = class {
+  onRunStart() {
+    report.emit({ event: 'ready' });
+  }
+
   onTestFileStart(test) {
     this.running = test;
     this.began = report.seconds();

@@ -69,6 +69,7 @@ module.exports = class {
       context.config = Object.freeze({ ...context.config, setupFilesAfterEnv });
     }
     new Set(contexts.map((context) => context.config.runner)).forEach(serialize);
+    if (contexts.length > 0) report.emit({ event: 'setup' });
     return chosen;
   }
 

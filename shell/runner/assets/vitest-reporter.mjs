@@ -54,8 +54,19 @@ export default class {
       this.sharing = new Set(specs.filter((spec) => projectOf(spec).config.isolate === false).map(pathOf));
       // Before version 3 nothing tells of a file until it has loaded, but a lone file can be none other.
       if (specs.length === 1) this.only = pathOf(specs[0]);
-      if (this.only) report.emit({ event: 'load', file: report.local(this.only) });
     });
+    const setUp = vitest.initializeGlobalSetup;
+    vitest.initializeGlobalSetup = async (...args) => {
+      report.emit({ event: 'setup' });
+      try {
+        await setUp.apply(vitest, args);
+      } catch (error) {
+        report.emit({ event: 'fault', message: describe([error]) });
+        throw error;
+      }
+      report.emit({ event: 'ready' });
+      if (this.only) report.emit({ event: 'load', file: report.local(this.only) });
+    };
     process.on('exit', () => {
       for (const turn of this.open.values()) {
         if (statusOf(this.taskOf(turn))) this.close(false);
