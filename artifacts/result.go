@@ -50,6 +50,8 @@ type Test struct {
 	Name    string `json:"name"`
 	Message string `json:"message,omitempty"`
 	Status  Status `json:"status"`
+	// Case is a digest of the test's parameters, where its name may hold only their place in a list.
+	Case string `json:"case,omitempty"`
 	// Retried marks a pass that needed the runner's own retry.
 	Retried bool `json:"retried,omitempty"`
 	// Race marks a failure reported by a race detector.

@@ -88,7 +88,11 @@ func (j *Judge) compareFile(v *artifacts.Verdict, f *file, before *artifacts.Fil
 	if before.Fault != "" && now.Fault == "" && HasPass(now.FileResult) {
 		fixed(wholeFile)
 	}
-	for i, test := range before.Tests {
+	tests := before.Tests
+	if slices.ContainsFunc(tests, func(t artifacts.Test) bool { return t.Case != "" }) {
+		tests = namedAs(now.Tests, tests)
+	}
+	for i, test := range tests {
 		same := i < len(now.Tests) && now.Tests[i].Name == test.Name && now.Tests[i].Status == test.Status
 		if same || test.Status < artifacts.Passed {
 			continue

@@ -41,8 +41,9 @@ func (f *file) touch() {
 func (f *file) review() outcome {
 	h := &hearing{file: f}
 	h.basePath, h.atBase = f.judge.atBase(f.FileID)
+	h.alignCases()
 	var failures []string
-	for _, seen := range slices.Concat(f.sweeps, f.parts, f.together, f.alone) {
+	for _, seen := range slices.Concat(h.sweeps, h.parts, h.together, h.alone) {
 		failures = append(failures, seen.failures()...)
 	}
 	slices.Sort(failures)

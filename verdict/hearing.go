@@ -16,6 +16,11 @@ type hearing struct {
 	atBase   bool
 	out      outcome
 
+	// These hide the file's own, and have their cases named as in namer.
+	sweeps, parts, alone, together []*sighting
+	namer                          *sighting
+	realigned                      map[*sighting]*sighting
+
 	lines    []*line
 	baseline []remembered
 	// strange and racy remember what was found of whole legs, which all the file's tests share.
@@ -146,20 +151,23 @@ func (h *hearing) passedInLedger(name string, base *record) bool {
 	}
 	if h.baseline == nil {
 		for _, before := range h.judge.brief.Baseline.all(h.idAtBase()) {
-			h.baseline = append(h.baseline, remembered{before.Env, &sighting{FileResult: &before.Result}})
+			h.baseline = append(h.baseline, remembered{before.Env, h.aligned(&sighting{FileResult: &before.Result})})
 		}
 	}
+	now := h.aligned(base.sighting(h.basePath))
 	return slices.ContainsFunc(h.baseline, func(before remembered) bool {
 		if !before.env.Matches(base.Env) {
 			return false
 		}
 		// Parts reach tests that lie behind a fault when the file is run whole.
 		if name == wholeFile && !before.Split {
-			if _, lost := lostSince(before.sighting, base.sighting(h.basePath)); lost {
+			if _, lost := lostSince(before.sighting, now); lost {
 				return true
 			}
 		}
-		return before.look(name).passed()
+		// The ledger may hold only the passes, and so not show that the name has gone to another case.
+		then, values := before.look(name), now.look(name).values
+		return then.passed() && (then.values == "" || then.values == values || h.namer == nil || values != h.namer.look(name).values)
 	})
 }
 
@@ -208,7 +216,7 @@ func (h *hearing) line(stem string, env artifacts.Environment, request func() ar
 
 func (h *hearing) question(name string) question {
 	return question{
-		atCut:  func(leg *record) look { return h.lookAtCut(leg.sighting(h.Path), name) },
+		atCut:  func(leg *record) look { return h.lookAtCut(h.aligned(leg.sighting(h.Path)), name) },
 		atBase: func(p pair) look { return h.lookAtBase(p, name) },
 		doubts: func(p pair, cut look) bool { return h.doubts(p, cut, name) },
 		varies: func(cut look) bool {
@@ -238,12 +246,12 @@ func (h *hearing) lookAtBase(p pair, name string) look {
 	if p.base == nil {
 		return look{}
 	}
-	seen := p.base.sighting(h.basePath)
+	seen := h.aligned(p.base.sighting(h.basePath))
 	l := seen.look(name)
 	if h.basePath != h.Path {
 		l.message = strings.ReplaceAll(l.message, h.basePath, h.Path)
 	}
-	if cut := p.cut.sighting(h.Path); name == wholeFile && l.failed() && cut.Fault != "" {
+	if cut := h.aligned(p.cut.sighting(h.Path)); name == wholeFile && l.failed() && cut.Fault != "" {
 		if survivor, lost := lostSince(seen, cut); lost {
 			l.status, l.survivor = artifacts.Passed, survivor
 		}
@@ -280,7 +288,7 @@ func (h *hearing) doubts(p pair, cut look, name string) bool {
 	if name == wholeFile && cut.reason != artifacts.ReasonLoadError {
 		return true
 	}
-	if len(h.sweeps) > 0 && h.failsAnew(p.cut.sighting(h.Path)) {
+	if len(h.sweeps) > 0 && h.failsAnew(h.aligned(p.cut.sighting(h.Path))) {
 		return true
 	}
 	_, seenAtBase := h.judge.brief.Baseline.Files[h.idAtBase()]
@@ -330,7 +338,7 @@ func (h *hearing) brokenTest() (string, bool) {
 			if p.base == nil {
 				continue
 			}
-			if name, lost := lostSince(p.base.sighting(h.basePath), atCut...); lost {
+			if name, lost := lostSince(h.aligned(p.base.sighting(h.basePath)), atCut...); lost {
 				return name, true
 			}
 		}

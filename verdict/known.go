@@ -72,7 +72,7 @@ func (h *hearing) knownRuling(name string, entry Known) ruling {
 // passedAtBase reports whether the ledger's results have the test as passed, in the environment where it now fails.
 func (h *hearing) passedAtBase(name string) bool {
 	before, ok := h.judge.brief.Baseline.Files[h.idAtBase()]
-	return ok && (&sighting{FileResult: &before.Result}).look(name).passed() && slices.ContainsFunc(h.sweeps, func(s *sighting) bool {
+	return ok && h.aligned(&sighting{FileResult: &before.Result}).look(name).passed() && slices.ContainsFunc(h.sweeps, func(s *sighting) bool {
 		return s.by.Env.Matches(before.Env) && s.look(name).failed()
 	})
 }

@@ -119,6 +119,8 @@ type look struct {
 	reason          artifacts.Reason
 	message         string
 	race, contended bool
+	// values is the test's Case.
+	values string
 	// survivor is a test that passed before this fault at the base, and that the cut's fault hides.
 	// The base then counts as passing.
 	survivor string
@@ -147,10 +149,10 @@ func (s *sighting) look(name string) look {
 	case test.Status == artifacts.Failed:
 		return look{
 			status: artifacts.Failed, reason: artifacts.ReasonFailed, message: test.Message,
-			race: test.Race, contended: test.Contended,
+			race: test.Race, contended: test.Contended, values: test.Case,
 		}
 	default:
-		return look{status: test.Status, hidden: test.Status == artifacts.Absent}
+		return look{status: test.Status, hidden: test.Status == artifacts.Absent, values: test.Case}
 	}
 }
 

@@ -23,7 +23,7 @@ func (h *hearing) trySweep(seen *sighting, name string) trial {
 	if alone.standing == introduced {
 		return trial{weighing: alone}
 	}
-	needsCompany := failsOtherwiseAlone(seen, name, alone)
+	needsCompany := h.failsOtherwiseAlone(seen, name, alone)
 	// A replay's proof stands, even if later pairs would not have led to it.
 	replays := map[replayMode]trial{}
 	for _, mode := range []replayMode{{}, {elsewhere: true}, {steady: true}} {
@@ -72,9 +72,11 @@ func (h *hearing) trySweep(seen *sighting, name string) trial {
 
 // failsOtherwiseAlone reports whether the pairs agree on a failure that is not the sweep's. The test
 // may then work only among other files, so that its pairs say nothing of the cut.
-func failsOtherwiseAlone(seen *sighting, name string, alone weighing) bool {
+func (h *hearing) failsOtherwiseAlone(seen *sighting, name string, alone weighing) bool {
 	return alone.standing == preexisting && alone.alike == alone.pairs && len(seen.by.Files) > 1 &&
-		!slices.ContainsFunc(alone.line.legs, func(leg *record) bool { return sameFailure(leg.sighting(seen.Path).look(name), seen.look(name)) })
+		!slices.ContainsFunc(alone.line.legs, func(leg *record) bool {
+			return sameFailure(h.aligned(leg.sighting(seen.Path)).look(name), seen.look(name))
+		})
 }
 
 // acquitted turns a replay in which the test did not fail into a ruling.
@@ -152,7 +154,7 @@ func (h *hearing) replay(seen *sighting, name string, alone weighing, mode repla
 func (h *hearing) passedAsReplay(seen *sighting, name string) bool {
 	legs := h.aloneLine(originOf(seen.by), seen.look(name).contended).legs
 	return len(seen.by.Files) == 1 && len(legs) > 0 && legs[0].Host == seen.by.Host &&
-		legs[0].sighting(h.Path).look(name).passed()
+		h.aligned(legs[0].sighting(h.Path)).look(name).passed()
 }
 
 // findCause names the host, or the file, that makes a test fail which passes alone.
@@ -172,7 +174,7 @@ func (h *hearing) findCause(t *trial, name string, alone weighing) {
 		if answer == nil || answer.sighting(h.Path) == nil {
 			return false, false
 		}
-		l := answer.sighting(h.Path).look(name)
+		l := h.aligned(answer.sighting(h.Path)).look(name)
 		t.Evidence = append(t.Evidence, answer.observation(l))
 		return l.failed(), !l.hidden
 	}

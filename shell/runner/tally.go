@@ -79,7 +79,7 @@ func (t *tally) record(e event) {
 		delete(t.running, e.Name)
 	}
 	// A result that says nothing is no pass.
-	test := artifacts.Test{Status: cmp.Or(e.Status, artifacts.Failed)}
+	test := artifacts.Test{Status: cmp.Or(e.Status, artifacts.Failed), Case: e.Case}
 	if test.Status == artifacts.Failed {
 		test.Message = artifacts.Message(e.Message)
 		test.Race = raceReport.MatchString(e.Message)

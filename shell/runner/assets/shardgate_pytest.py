@@ -11,7 +11,6 @@ from __future__ import annotations
 import faulthandler
 import gc
 import os
-import re
 import signal
 import sys
 import time
@@ -22,10 +21,11 @@ from typing import Any
 
 import pytest
 from shardgate_bytecode import Store
+from shardgate_cases import ADDRESS, digest, fingerprint
 
 ROOT = os.environ["SHARDGATE_PYTEST_ROOT"]
+TREE = os.path.realpath(os.environ.get("SHARDGATE_TREE", ROOT))
 MAX_MESSAGE = 4000
-ADDRESS = re.compile(r" at 0x[0-9a-f]+| id='\d+'")
 
 # Options that would hide results, or that make no sense for a part of the suite.
 OVERRIDES: dict[str, object] = {
@@ -80,7 +80,7 @@ def import_from_this_tree() -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("__editable__"):
             folders += [Path(path).parent for path in getattr(module, "MAPPING", {}).values()]
-    tree = Path(os.environ.get("SHARDGATE_TREE", ROOT)).resolve()
+    tree = Path(TREE)
     # A slot's tree is a copy of this one, in which the suite's own install ran.
     foreign = [folder for folder in folders if not folder.resolve().is_relative_to(tree.parent / "main")]
     own = list(dict.fromkeys(str(found) for folder in foreign if (found := counterpart(folder, tree))))
@@ -296,6 +296,8 @@ class Runner:
             turns.get(str(item.path), []).append(item)
         turns = {path: self.own_part(self.files[path], items) for path, items in turns.items() if self.collected}
         session.items[:] = [item for items in turns.values() for item in items]
+        # Before any test runs, since tests change their parameters.
+        cases = {item: fingerprint(item, TREE) for item in session.items}
         following = iter([*session.items[1:], None])
         for path, items in turns.items():
             if report.asked_to_yield():
@@ -306,7 +308,7 @@ class Runner:
             report.progress("start " + file)
             report.event("start", file=file)
             for item in items:
-                self.run(file, item, next(following))
+                self.run(file, item, cases[item], next(following))
             report.event("end", file=file, seconds=report.now() - began)
         return True
 
@@ -320,7 +322,7 @@ class Runner:
         mine = set(deck[self.part - 1 :: self.parts])
         return [item for item, top in zip(items, tops) if top in mine]
 
-    def run(self, file: str, item: pytest.Item, following: pytest.Item | None) -> None:
+    def run(self, file: str, item: pytest.Item, case: str, following: pytest.Item | None) -> None:
         name = name_of(item)
         report.event("run", file=file, name=name)
         self.reports, self.own_teardown_failed = [], False
@@ -332,17 +334,23 @@ class Runner:
             own = [r for r in own if not (r.failed and str(r.longrepr).startswith("contains "))]
         if any(r.failed for r in self.reports):
             report.progress("fail " + file)
+
+        def send(whole: str, **fields: str | bool) -> None:
+            if case and whole.startswith(name):
+                fields["case"] = case if whole == name else digest(case + whole[len(name) :])
+            report.event("test", file=file, name=whole, **fields)
+
         if failures := [r.longreprtext for r in own if r.failed]:
-            report.event("test", file=file, name=name, status="failed", message="\n\n".join(failures))
+            send(name, status="failed", message="\n\n".join(failures))
         elif any(r.passed and r.when == "call" for r in own):
             retried = any(str(r.outcome) in ("rerun", "retried") for r in own)
-            report.event("test", file=file, name=name, status="passed", retried=retried)
+            send(name, status="passed", retried=retried)
         elif any(r.skipped for r in own):
-            report.event("test", file=file, name=name, status="skipped")
+            send(name, status="skipped")
         elif any(map(is_subtest, parts)):
-            report.event("test", file=file, name=name, status="passed")
+            send(name, status="passed")
         for part in parts:
-            report.event("test", file=file, name=self.part_name(name, part), status="failed", message=part.longreprtext)
+            send(self.part_name(name, part), status="failed", message=part.longreprtext)
 
     def part_name(self, test: str, result: pytest.TestReport) -> str:
         """Names a subtest or a teardown. Under the test's name, an old failure of one would excuse a new one of another."""
