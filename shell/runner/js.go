@@ -72,7 +72,7 @@ func (j javaScript) Decode(files []string, out Output) Decoded {
 }
 
 // localTool finds a program that only a script's PATH holds.
-var localTool = regexp.MustCompile(`^((?:cd (?:'[^']*'|\S+) && )?(?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s+)*)((?:jest|vitest|tsx|cross-env|react-scripts)(?:\s|$))`)
+var localTool = regexp.MustCompile(`^((?:(?:cd|export|unset|source|\.|set) [^&]* && )*(?:\w+=(?:'[^']*'|"[^"]*"|\S)*\s+)*)((?:jest|vitest|tsx|cross-env|react-scripts)(?:\s|$))`)
 
 var leadingCd = regexp.MustCompile(`^cd ((?:'[^']*'|"[^"]*"|\S)+?) && `)
 

@@ -32,6 +32,8 @@ type jsProject struct {
 	dir  string
 	// files is the tree's, sorted.
 	files []string
+	// entry is what its workspace's root runs in it, if that is known. Otherwise that is its test script.
+	entry string
 }
 
 // detectJS returns the suites of the package in dir. A workspace whose root calls its members'
@@ -102,11 +104,19 @@ func (p jsProject) needs(name string) bool {
 	return p.Dependencies[name] != "" || p.DevDependencies[name] != "" || p.PeerDependencies[name] != ""
 }
 
-// calls are the test script's, but for those in another package, which has an install of its own.
+// steps is jsCalls for all that testing the package runs.
+func (p jsProject) steps() (calls []jsCall, builds []string) {
+	if p.entry != "" {
+		return inlineCalls(p.Scripts, p.entry)
+	}
+	return jsCalls(p.Scripts, "test", "")
+}
+
+// calls are the test script's runners, but for those in another package, which has an install of its own.
 func (p jsProject) calls() (calls []jsCall, builds []string) {
-	calls, builds = jsCalls(p.Scripts, "test", "", 0)
+	calls, builds = p.steps()
 	return slices.DeleteFunc(calls, func(call jsCall) bool {
-		return call.folder != "." && p.has(path.Join(call.folder, "package.json"))
+		return !call.hasRunner() || call.folder != "." && p.has(path.Join(call.folder, "package.json"))
 	}), builds
 }
 
@@ -137,7 +147,7 @@ func (p jsProject) suites(manager jsManager) []shell.Suite {
 		if runner == "" {
 			return nil
 		}
-		calls = []jsCall{{runner: runner, command: jsUsual[runner], builds: builds}}
+		calls = p.unnamedCalls(runner, builds)
 	}
 	suites := make([]shell.Suite, len(calls))
 	for i, call := range calls {
@@ -145,7 +155,8 @@ func (p jsProject) suites(manager jsManager) []shell.Suite {
 		if manager.exec != "" {
 			command = localTool.ReplaceAllString(command, "${1}"+manager.exec+" $2")
 		}
-		command = inFolder(call.folder, command)
+		call.command = command
+		command = inFolder(call.folder, call.line())
 		suites[i] = shell.Suite{Runner: call.runner, Setup: manager.run(call.builds)}
 		if command != jsUsual[call.runner] {
 			suites[i].Command = command
@@ -155,6 +166,22 @@ func (p jsProject) suites(manager jsManager) []shell.Suite {
 		}
 	}
 	return suites
+}
+
+// unnamedCalls start a runner that the test script does not name. Run past a tool such as craco, or
+// a script of the project's own, the tests would lack what that gives them. Either gets our options.
+func (p jsProject) unnamedCalls(runner string, builds []string) (calls []jsCall) {
+	steps, _ := p.steps()
+	for _, call := range steps {
+		if call.ofMembers == nil && !call.hasRunner() && (runner == "jest" || runner == "vitest") {
+			call.runner = runner
+			calls = append(calls, call)
+		}
+	}
+	if calls == nil {
+		return []jsCall{{runner: runner, command: jsUsual[runner], builds: builds}}
+	}
+	return calls
 }
 
 // isAnothers tells a file of a package below that gets a suite of its own. scripted remembers folders.

@@ -11,21 +11,31 @@ import (
 	"shardgate/shell"
 )
 
-// jsCall is one start of a runner in a package.json script.
+// jsCall is one start of tests in a package.json script.
 type jsCall struct {
+	// runner is empty if the command does not show it.
 	runner, command string
+	// exports are the commands before it that set its variables.
+	exports []string
+	// ofMembers are the words of a command that runs scripts in a workspace's members, of which
+	// command then holds only the variables.
+	ofMembers []string
 	// builds are the scripts and commands that come before it and make what its tests need.
 	builds []string
 	// folder is where the script has gone by then, relative to its package.
 	folder string
 }
 
+func (c jsCall) hasRunner() bool { return c.runner != "" }
+
+func (c jsCall) line() string { return inTurn(append(slices.Clone(c.exports), c.command)...) }
+
 // run is the command for builds, one after another.
 func (m jsManager) run(builds []string) string {
 	steps := make([]string, len(builds))
 	for i, build := range builds {
 		if step, isOwn := strings.CutPrefix(build, ownStep); isOwn {
-			steps[i] = m.asScript(step)
+			steps[i] = m.asScript(strings.Replace(step, runScript, m.name+" run ", 1))
 			continue
 		}
 		verb := " run "
@@ -40,6 +50,9 @@ func (m jsManager) run(builds []string) string {
 // ownStep begins a build that is a command, and not the name of a script.
 const ownStep = "\x00"
 
+// runScript stands in such a command for the package manager, before the name of a script.
+const runScript = "\x01"
+
 // asScript runs a command with the programs of the project's dependencies on its PATH.
 func (m jsManager) asScript(step string) string {
 	switch {
@@ -49,6 +62,8 @@ func (m jsManager) asScript(step string) string {
 		return "pnpm exec sh -c " + shell.Quote(step)
 	case m.exec != "":
 		return m.exec + " exec " + shell.Quote(step)
+	case strings.Contains(step, " && "):
+		step = "sh -c " + shell.Quote(step)
 	}
 	return `PATH="$PWD/node_modules/.bin:$PATH" ` + step
 }
@@ -61,98 +76,122 @@ func inTurn(commands ...string) string {
 var (
 	scriptWord = regexp.MustCompile(`(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[$@+?*!=]\([^)]*\)|[^\s'"\\;&|()])+|&&|\|\||[;&|()]`)
 	assignment = regexp.MustCompile(`^\w+=`)
-	scriptCall = regexp.MustCompile(`^(?:(?:npm|pnpm|yarn|bun|node) (?:-s |--silent )?(?:run |run-script |--run )|(?:npm|pnpm|yarn) )(?:(?:-s|--silent|--if-present) )*([\w:.-]+)(?: --)?( .*)?$`)
+	scriptCall = regexp.MustCompile(`^((?:(?:npm|pnpm|yarn|bun|node) (?:-s |--silent |--bun )?(?:run |run-script |--run )|(?:npm|pnpm|yarn|bun) )(?:(?:-s|--silent|--if-present|--bun) )*)('[^']*'|"[^"]*"|\S+)(?: --)?( .*)?$`)
 	checkName  = regexp.MustCompile(`lint|check|format|type`)
 	buildName  = regexp.MustCompile(`^(build|compile|generate|codegen|prepare)\b`)
 	// startsCompiler may also be a check of types, which only --noEmit gives away.
 	startsCompiler = regexp.MustCompile(`^tsc( |$)`)
 	// makesFiles is a bundler or a generator. Tests that lacked its output would fail at both commits.
-	makesFiles = regexp.MustCompile(`^(npx )?(tsup|tsdown|rollup|webpack|esbuild|unbuild|babel|swc)( |$)|^(npx )?[\w./-]+( [\w./-]*)?\b(build|compile|gen|generate|codegen)\b`)
-	onlyChecks = regexp.MustCompile(`lint|check|\btests?(\.\w+)?( |$)|prettier|format|^(npm|pnpm|yarn|turbo|nx|lerna|docker\S*|tsc|rm|rimraf|del|mkdir|echo|test) `)
-	// wrapper only finds the next word.
-	wrapper = regexp.MustCompile(`^(npx|bunx|cross-env|pnpm|yarn|exec)$`)
-	// setsVariables are tools that start what follows their "--".
-	setsVariables = regexp.MustCompile(`^(dotenvx?|env-cmd)$`)
-	// needless options are for people at a terminal, or are the gate's to set.
-	needless          = regexp.MustCompile(`^(--(watch|watchAll|ui|bail|coverage(\.[\w.]+)?|collectCoverage|experimental-test-coverage|runInBand|run|passWithNoTests)|-i|-b)(=|$)`)
-	needlessWithValue = regexp.MustCompile(`^--(reporters?|outputFile(\.\w+)?|test-reporter(-destination)?|reporter-outfile|testResultsProcessor|testSequencer|maxWorkers|max-workers|shard)(=|$)`)
-	number            = regexp.MustCompile(`^\d+$`)
-	runnerWords       = []struct {
-		runner  string
-		pattern *regexp.Regexp
-	}{
-		{"bun", regexp.MustCompile(`^bun (--\S+ )*test( |$)`)},
-		{"vitest", regexp.MustCompile(`^(bun (--bun |run |x )*)?vitest( |$)`)},
-		{"jest", regexp.MustCompile(`^(jest|react-scripts test|node (\S+ )*\S*node_modules/\S*/jest(\.js)?)( |$)`)},
-		{"node", regexp.MustCompile(`^(node|tsx) (\S+ )*--test( |$)`)},
-	}
+	makesFiles = regexp.MustCompile(`^(npx )?(tsup|tsdown|rollup|webpack|esbuild|unbuild|babel|swc|make|node-gyp)( |$)|` +
+		`^(npx )?[\w./-]+( [\w./-]*)?\b(build|compile|gen|generate|codegen|setup|prepare|sync|seed|migrate|fixtures?|copy|download)\b`)
+	onlyChecks   = regexp.MustCompile(`lint|check|\btests?(\.\w+)?( |$)|prettier|format|^(npm|pnpm|yarn|turbo|nx|lerna|docker\S*|tsc|rm|rimraf|del|mkdir|echo|test) `)
+	copiesFiles  = regexp.MustCompile(`^(npx )?((shx )?(cp|ln|touch)|shx mkdir|mkdirp|cpy|cpx|ncp|copyfiles) `)
+	keepsRunning = regexp.MustCompile(`serve|watch|start`)
+	joinsStreams = regexp.MustCompile(`\d?>&\d`)
+	// leadsIn are words that change nothing of the command behind them.
+	leadsIn = regexp.MustCompile(`^(cross-env|env|then|else|do|time|\{)$`)
+	// setsShell changes what the commands after it see.
+	setsShell     = regexp.MustCompile(`^(export|unset|source|\.|ulimit|umask) |^set [-+]a$`)
+	startsShell   = regexp.MustCompile(`^((ba)?sh -c|cross-env-shell) \S`)
+	startsManager = regexp.MustCompile(`^(npx )?(npm|pnpm|yarn|bun|turbo|nx|lerna) `)
+	forMembers    = regexp.MustCompile(`(^|\s)(turbo|nx|lerna|(--)?workspaces?|-r|--recursive|--?ws|--filter|-F)([ =]|$)|^npm( .*)? -w[ =]`)
+	// mayStartTests is a tool or a script of the project's own that is named for tests, or is handed a runner.
+	mayStartTests = regexp.MustCompile(`^(npx )?(\S+ )?\S*\b(tests?|jest|vitest)\b|['"](jest|vitest)\b`)
 )
 
 // jsCalls finds the runners that a script starts, itself or through other scripts. Its other steps,
-// such as linters, are left out, but for builds.
-func jsCalls(scripts map[string]string, name, arguments string, depth int) (calls []jsCall, builds []string) {
+// such as linters, are left out, but for builds and those that set variables.
+func jsCalls(scripts map[string]string, name, arguments string) (calls []jsCall, builds []string) {
 	script := "( " + scripts["pre"+name] + " ) && ( " + scripts[name] + arguments + " ) && " + scripts["post"+name]
-	const deepest = 4
+	// Without it, a script that calls itself ends.
+	scripts = maps.Clone(scripts)
+	delete(scripts, name)
 	var env, words []string
-	// folders has the working folder of each open subshell.
-	folders := []string{"."}
-	for _, word := range append(scriptWord.FindAllString(script, -1), ";") {
+	type subshell struct {
+		folder  string
+		exports []string
+	}
+	shells := []subshell{{folder: "."}}
+	for _, word := range append(scriptWord.FindAllString(joinsStreams.ReplaceAllString(script, ""), -1), ";") {
+		here := &shells[len(shells)-1]
 		switch {
 		case word == "(":
-			folders = append(folders, folders[len(folders)-1])
+			shells = append(shells, subshell{here.folder, slices.Clone(here.exports)})
 			continue
 		case len(words) == 0 && assignment.MatchString(word):
 			env = append(env, word)
 			continue
-		case len(words) == 0 && (word == "cross-env" || word == "env"):
+		case len(words) == 0 && leadsIn.MatchString(word):
 			continue
 		case !strings.ContainsAny(word[:1], ";&|)"):
 			words = append(words, word)
 			continue
 		}
-		folder := folders[len(folders)-1]
 		var found []jsCall
-		words = withoutCoverage(words)
-		step := strings.Join(words, " ")
-		other := scriptCall.FindStringSubmatch(step)
-		switch {
+		var made []string
+		switch words = withoutCoverage(words); {
+		case len(words) == 0 && len(env) > 0, len(words) > 1 && setsShell.MatchString(words[0]+" "+words[1]):
+			here.exports = append(here.exports, strings.Join(append(env, words...), " "))
+		case len(words) == 0:
 		case len(words) > 1 && words[0] == "cd":
-			folders[len(folders)-1] = path.Join(folder, unquoted(words[1]))
-		case folder != ".":
+			here.folder = path.Join(here.folder, unquoted(words[1]))
+		case here.folder != ".":
 			// The scripts there are another package's, which is detected by itself.
 			found = directCall(words)
-		case launcher.MatchString(step) && depth < deepest:
-			launching := maps.Clone(scripts)
-			launching[""] = launched(scripts, words)
-			var made []string
-			if found, made = jsCalls(launching, "", "", depth+1); len(found) == 0 {
-				builds = append(builds, made...)
-			}
-		case startsCompiler.MatchString(step) && !strings.Contains(step, "--noEmit"):
-			builds = append(builds, step)
-		case other != nil && entersPackage.MatchString(other[2]) && !strings.Contains(step, " -- "):
-		case other == nil || scripts[other[1]] == "":
-			if found = directCall(words); found == nil && makesFiles.MatchString(step) && !onlyChecks.MatchString(step) {
-				builds = append(builds, ownStep+strings.Join(append(env, step), " "))
-			}
-		case buildName.MatchString(other[1]):
-			builds = append(builds, other[1])
-		case depth < deepest && !callsMembers.MatchString(other[2]):
-			var made []string
-			if found, made = jsCalls(scripts, other[1], other[2], depth+1); len(found) == 0 && !checkName.MatchString(other[1]) {
-				builds = append(builds, made...)
-			}
+		default:
+			found, made = stepCalls(scripts, words)
 		}
 		for _, call := range found {
-			command := strings.Join(append(slices.Clone(env), call.command), " ")
-			calls = append(calls, jsCall{call.runner, command, slices.Concat(builds, call.builds), path.Join(folder, call.folder)})
+			call = call.under(here.exports, env)
+			call.builds, call.folder = slices.Concat(builds, buildsUnder(here.exports, env, call.builds)), path.Join(here.folder, call.folder)
+			calls = append(calls, call)
 		}
-		if word == ")" && len(folders) > 1 {
-			folders = folders[:len(folders)-1]
+		// What is left running, such as a server, would keep a setup from ending.
+		if serves := word == "&" && keepsRunning.MatchString(strings.Join(words, " ")); !serves && !slices.ContainsFunc(found, jsCall.hasRunner) {
+			builds = append(builds, buildsUnder(here.exports, env, made)...)
+		}
+		if word == ")" && len(shells) > 1 {
+			shells = shells[:len(shells)-1]
 		}
 		env, words = nil, nil
 	}
 	return calls, builds
+}
+
+// inlineCalls is jsCalls for a script that has no name.
+func inlineCalls(scripts map[string]string, text string) (calls []jsCall, builds []string) {
+	with := map[string]string{"": text}
+	maps.Copy(with, scripts)
+	return jsCalls(with, "", "")
+}
+
+// under is the call as a script makes it after exports, and with variables in front of it.
+func (c jsCall) under(exports, env []string) jsCall {
+	if len(c.exports) > 0 && len(env) > 0 {
+		exports, env = append(slices.Clone(exports), "export "+strings.Join(env, " ")), nil
+	}
+	c.exports, c.command = slices.Concat(exports, c.exports), strings.Join(append(slices.Clone(env), c.command), " ")
+	return c
+}
+
+func buildsUnder(exports, env, builds []string) []string {
+	if len(exports)+len(env) == 0 {
+		return builds
+	}
+	builds = slices.Clone(builds)
+	for i, build := range builds {
+		step, isOwn := strings.CutPrefix(build, ownStep)
+		if !isOwn && !startsCompiler.MatchString(build) {
+			step = runScript + build
+		}
+		call := jsCall{command: step}
+		// Variables in front of it would reach only the first of several commands.
+		if before, last, isChain := strings.Cut(step, " && "); isChain {
+			call = jsCall{exports: []string{before}, command: last}
+		}
+		builds[i] = ownStep + call.under(exports, env).line()
+	}
+	return builds
 }
 
 var launcher = regexp.MustCompile(`^(?:(?:npx|pnpm|yarn) )?(run-[sp]|npm-run-all2?|concurrently|conc) |^pnpm (?:run )?['"]?/`)
@@ -200,40 +239,3 @@ func withoutCoverage(words []string) []string {
 	}
 	return words
 }
-
-// directCall returns the start of a runner that words are, if they are one.
-func directCall(words []string) []jsCall {
-	for len(words) > 0 && (wrapper.MatchString(words[0]) || strings.HasPrefix(words[0], "-") && !callsMembers.MatchString(" "+words[0])) {
-		words = words[1:]
-	}
-	if len(words) > 0 && strings.HasPrefix(path.Clean(words[0]), "node_modules/.bin/") {
-		words = append([]string{path.Base(words[0])}, words[1:]...)
-	}
-	if at := slices.Index(words, "--"); at > 0 && setsVariables.MatchString(words[0]) {
-		calls := directCall(words[at+1:])
-		for i := range calls {
-			calls[i].command = strings.Join(words[:at+1], " ") + " " + calls[i].command
-		}
-		return calls
-	}
-	var kept []string
-	for i, word := range words {
-		isValue := i > 0 && !strings.Contains(words[i-1], "=") &&
-			(needlessWithValue.MatchString(words[i-1]) || needless.MatchString(words[i-1]) && number.MatchString(word))
-		if strings.ContainsAny(word[:1], "<>") || strings.HasPrefix(word, "2>") {
-			break
-		}
-		if !isValue && !needless.MatchString(word) && !needlessWithValue.MatchString(word) {
-			kept = append(kept, word)
-		}
-	}
-	command := vitestMode.ReplaceAllString(strings.Join(kept, " "), "vitest run$2")
-	for _, known := range runnerWords {
-		if known.pattern.MatchString(command) {
-			return []jsCall{{runner: known.runner, command: command}}
-		}
-	}
-	return nil
-}
-
-var vitestMode = regexp.MustCompile(`^vitest( run| watch| dev)?( |$)`)

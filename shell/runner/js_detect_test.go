@@ -51,6 +51,24 @@ func TestDetectJSReadsTheTestScript(t *testing.T) {
 		"run-s build 'un*'":                                            "jest|A=1 jest --ci|npm run build",
 		"npm-run-all -p lint build && vitest":                          "vitest||npm run build",
 		`concurrently -n a,b "npm:un*" "node --test"`:                  "jest-1|jest|A=1 jest --ci; node-2|node",
+		"export A=1 && . ./env.sh && vitest":                           "vitest|export A=1 && . ./env.sh && vitest run",
+		"(export B=1) && C=2 && npm run unit":                          "jest|C=2 && A=1 jest --ci",
+		"B=2 sh -c 'export C=3; jest'":                                 "jest|export B=2 && export C=3 && jest",
+		`cross-env-shell B=2 "jest && node --test"`:                    "jest-1|jest|export B=2 && jest; node-2|node|export B=2 && node --test",
+		"xvfb-run -a jest --coverage":                                  "jest|xvfb-run -a jest",
+		"dotenv -e .env.test -- npm run unit":                          "jest|dotenv -e .env.test -- env A=1 jest --ci",
+		"eslint --plugin jest . && echo jest && vitest":                "vitest",
+		"if true; then bun unit; fi":                                   "jest|A=1 jest --ci",
+		`npm run "unit" -- -w 2`:                                       "jest|A=1 jest --ci -w 2",
+		"vitest --coverage.reporter text --coverage.all a":             "vitest|vitest run a",
+		"vitest -c a.ts run":                                           "vitest|vitest run -c a.ts",
+		"vitest -t run --mode dev":                                     "vitest|vitest run -t run --mode dev",
+		"jest --watchAll false --reporters a b --ci":                   "jest|jest --ci",
+		"node -r a node_modules/.bin/vitest":                           "vitest|node -r a node_modules/.bin/vitest",
+		"cp .env.test .env && mkdir t && jest":                         "jest||npm exec -c 'cp .env.test .env' && npm exec -c 'mkdir -p t'",
+		"node setup-server.js & jest":                                  "jest",
+		"B=2 npm run build && jest":                                    "jest||npm exec -c 'B=2 npm run build'",
+		"node gen.js 2>&1 && pnpm -C a exec jest && vitest":            "vitest||npm exec -c 'node gen.js'",
 		"pnpm run /^un/":                                               "jest|A=1 jest --ci",
 		"env B=2 ./node_modules/.bin/jest":                             "jest|B=2 jest",
 		"dotenv -e .env.test -- vitest":                                "vitest|dotenv -e .env.test -- vitest run",
@@ -76,6 +94,45 @@ func TestDetectJSWithoutAScript(t *testing.T) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
+}
+
+func TestDetectJSKeepsAToolThatHidesTheRunner(t *testing.T) {
+	for script, want := range map[string]string{
+		"A=1 craco test": "jest|A=1 craco test", "node scripts/test.js": "jest|node scripts/test.js",
+		"eslint test": "jest", `echo 'no test' && exit 1`: "jest",
+	} {
+		if got := describeSuites(detectJS(mapTree{"package.json": `{"jest": {}, "scripts": {"test": "` + script + `"}}`}, ".")); got != want {
+			t.Errorf("%s: got %q, want %q", script, got, want)
+		}
+	}
+}
+
+func TestDetectJSFollowsTheRootIntoItsMembers(t *testing.T) {
+	for script, want := range map[string]string{
+		"A=1 pnpm -r unit && turbo run lint e2e": "m-jest-1|jest|cd m && A=1 jest u; m-vitest-2|vitest|cd m && vitest run",
+		"node --test && npm run unit -w m":       "node; m|jest|cd m && jest u",
+		"pnpm -r build && pnpm -r test":          "m|jest|cd m && jest|npm exec -c 'pnpm -r build'",
+		"pnpm -r lint":                           "m|jest|cd m && jest",
+	} {
+		got := describeSuites(detectJS(mapTree{
+			"package.json":   `{"workspaces": ["m"], "scripts": {"test": "` + script + `"}}`,
+			"m/package.json": `{"scripts": {"test": "jest", "unit": "jest u", "e2e": "vitest", "lint": "eslint"}}`, "m/a.test.js": "",
+		}, "."))
+		if got != want {
+			t.Errorf("%s: got %q, want %q", script, got, want)
+		}
+	}
+}
+
+func TestDetectedJSTestsSeeWhatNpmGivesThem(t *testing.T) {
+	forJSRunners(t, func(t *testing.T, runner string) {
+		tree := mapTree{
+			"package.json": `{"name": "p", "scripts": {"version": "x", "test": "export A=a && ./wrap npm run t/1", "t/1": "C=c ` + jsUsual[runner] + `"}, "version": "1.2.3"}`,
+			"wrap":         "#!/bin/sh\nB=b exec \"$@\"",
+			"a.test.js":    `$ const e = process.env; test([e.A, e.B, e.C, e.npm_package_name, e.npm_package_version].join(), () => {})`,
+		}
+		newJSProject(t, detectJS(tree, ".")[0], tree).expect("a.test.js[a,b,c,p,1.2.3=passed]", "a.test.js")
+	})
 }
 
 func TestDetectJSInstalls(t *testing.T) {

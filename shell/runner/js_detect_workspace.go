@@ -14,12 +14,13 @@ import (
 // script says so, or if a link between members leads to built files. All get it, so that they share a tree.
 func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 	members := p.members()
-	_, builds := jsCalls(p.Scripts, "test", "", 0)
+	calls, builds := p.steps()
 	if len(builds) == 0 && p.Scripts["build"] != "" && oneUsesAnothersBuild(members) {
 		builds = []string{"build"}
 	}
 	build := manager.run(builds)
 	for _, member := range members {
+		member.entry = member.entryOf(calls)
 		home := p.relative(member.dir)
 		for _, suite := range member.suites(manager) {
 			if member.surelyEmpty(suite) {
@@ -38,23 +39,27 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 	return suites
 }
 
-var managerTests = regexp.MustCompile(`^\s*(npm|pnpm|yarn|bun|turbo|nx|lerna)\s(.*\s)?test(\s|$)`)
+// entryOf is what a root's calls run in this member, if that starts a runner.
+func (p jsProject) entryOf(calls []jsCall) string {
+	var steps []string
+	for _, call := range calls {
+		for _, name := range call.ofMembers {
+			own := jsCall{exports: call.exports, command: call.command + "npm run " + shell.Quote(name)}
+			step := "( " + own.line() + " )"
+			if found, _ := inlineCalls(p.Scripts, step); p.Scripts[name] != "" && len(found) > 0 && !slices.Contains(steps, step) {
+				steps = append(steps, step)
+			}
+		}
+	}
+	return inTurn(steps...)
+}
 
 // alsoTestsMembers tells a root whose test script calls its members' beside a runner of its own.
 func (p jsProject) alsoTestsMembers() bool {
-	for name, script := range p.Scripts {
-		if strings.Contains(name, "test") && (name == "test" || p.testCalls(name)) && slices.ContainsFunc(stepEnd.Split(script, -1), func(step string) bool {
-			return managerTests.MatchString(step) && callsMembers.MatchString(step)
-		}) {
-			return true
-		}
-	}
-	return slices.ContainsFunc(p.entered(), func(folder string) bool { return isMember(p.memberPatterns(), p.relative(folder)) })
-}
-
-// testCalls reports whether the test script names another script, or may by a pattern.
-func (p jsProject) testCalls(name string) bool {
-	return name == "pretest" || name == "posttest" || strings.Contains(p.Scripts["test"], name) || launcher.MatchString(p.Scripts["test"])
+	calls, _ := p.steps()
+	return slices.ContainsFunc(calls, func(call jsCall) bool { return slices.Contains(call.ofMembers, "test") }) ||
+		slices.ContainsFunc(p.members(), func(member jsProject) bool { return member.entryOf(calls) != "" }) ||
+		slices.ContainsFunc(p.entered(), func(folder string) bool { return isMember(p.memberPatterns(), p.relative(folder)) })
 }
 
 // leavesTestsToMembers tells a root whose own runner is only a guess, while members name theirs.

@@ -18,6 +18,16 @@ unset npm_lifecycle_script
 js_entered=$SHARDGATE_ROOT js_enters="^(cd ('[^']*'|\"[^\"]*\"|[^ ]+)) && "
 [[ ! $SHARDGATE_COMMAND =~ $js_enters ]] || js_entered=$(eval "${BASH_REMATCH[1]}" >/dev/null 2>&1 && pwd -P)
 
+# What npm tells a script of its package. Without it, a test that reads it fails at both commits.
+if [[ -f $js_entered/package.json ]]; then
+	IFS= read -r -d '' js_manifest <"$js_entered/package.json"
+	export npm_package_json=$js_entered/package.json INIT_CWD=$SHARDGATE_ROOT npm_lifecycle_event=test
+	js_field='"name"[[:space:]]*:[[:space:]]*"([^" ]*)"'
+	[[ ! $js_manifest =~ $js_field ]] || export npm_package_name=${BASH_REMATCH[1]}
+	js_field='"version"[[:space:]]*:[[:space:]]*"([0-9][^" ]*)"'
+	[[ ! $js_manifest =~ $js_field ]] || export npm_package_version=${BASH_REMATCH[1]}
+fi
+
 # The PATH that a package.json script would have there.
 js_bins='' js_folder=$js_entered
 while [[ -n $js_folder ]]; do
