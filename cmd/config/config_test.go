@@ -325,6 +325,10 @@ func TestProjectsInSubfoldersAreFoundOnlyWithoutASuite(t *testing.T) {
 	if suites, _, err = load(t, "[suite]\nsetup='make'").Suites(both, nil); err != nil || len(suites) != 1 {
 		t.Errorf("got %+v, %v", suites, err)
 	}
+	fails(t, load(t, "[suite]\nsetup='make'").CheckPassedOver(both, suites), ":1: web shows tests for jest")
+	if err := load(t, "[suite]\nrunner='go'").CheckPassedOver(both, suites); err != nil {
+		t.Error(err)
+	}
 }
 
 func TestMistakesThatTheTreeShows(t *testing.T) {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"shardgate/shell"
+	"shardgate/shell/runner"
 )
 
 type draftSuite struct {
@@ -35,31 +37,59 @@ type draftHost struct {
 	Local bool     `toml:"local,omitempty"`
 }
 
-const noHostsYet = `
-# With no hosts, tests run on this machine. To spread them:
+const noHostsYet = `# With no hosts, tests run on this machine. To spread them:
 # [[host]]
 # name = "ci-1"
 # ssh = "ci@ci-1.example.com"   # or an alias of ~/.ssh/config
 `
 
-// Draft writes a first config for detected suites, and for hosts that are aliases, addresses or "local".
-func Draft(suites []shell.Suite, targets, via []string) (string, error) {
-	var draft struct {
-		Suites []draftSuite `toml:"suite"`
-		Hosts  []draftHost  `toml:"host,omitempty"`
+const undetectedSuite = `# %s. Give this suite the command, include and setup that they need,
+# or delete it to leave them out of the verdict.
+`
+
+// writeSuite puts each in a document of its own, since the encoder writes no comments.
+func writeSuite(text *strings.Builder, s shell.Suite) error {
+	if s.Dir == "." {
+		s.Dir = ""
 	}
+	suite := draftSuite{s.Name, s.Runner, s.Dir, s.Command, s.Include, s.Exclude, draftDeps(s.Deps), s.Setup, s.Env}
+	return writeTables(text, "suite", []draftSuite{suite})
+}
+
+func writeTables(text *strings.Builder, name string, tables any) error {
+	encoder := toml.NewEncoder(text)
+	encoder.Indent = ""
+	err := encoder.Encode(map[string]any{name: tables})
+	text.WriteString("\n")
+	return err
+}
+
+// Draft writes a first config for a project's tests, and for hosts that are aliases, addresses or "local".
+func Draft(suites []shell.Suite, undetected []runner.Undetected, targets, via []string) (string, error) {
+	hosts, err := draftHosts(targets, via)
+	var text strings.Builder
 	for _, s := range suites {
-		if s.Dir == "." {
-			s.Dir = ""
-		}
-		draft.Suites = append(draft.Suites, draftSuite{s.Name, s.Runner, s.Dir, s.Command, s.Include, s.Exclude, draftDeps(s.Deps), s.Setup, s.Env})
+		err = cmp.Or(err, writeSuite(&text, s))
 	}
+	for _, tests := range undetected {
+		fmt.Fprintf(&text, undetectedSuite, evidence(tests))
+		err = cmp.Or(err, writeSuite(&text, tests.Suite))
+	}
+	if len(hosts) == 0 {
+		text.WriteString(noHostsYet)
+	} else {
+		err = cmp.Or(err, writeTables(&text, "host", hosts))
+	}
+	return strings.TrimSpace(text.String()) + "\n", err
+}
+
+func draftHosts(targets, via []string) (hosts []draftHost, err error) {
 	if len(via) > 0 && len(targets) == 0 {
-		return "", errors.New("there is a bastion but no host\nhint: name the hosts behind it")
+		return nil, errors.New("there is a bastion but no host\nhint: name the hosts behind it")
 	}
 	for _, target := range append(via[:len(via):len(via)], targets...) {
 		if _, err := parseTarget(target); err != nil {
-			return "", fmt.Errorf("%q is not a host\nhint: %w", target, err)
+			return nil, fmt.Errorf("%q is not a host\nhint: %w", target, err)
 		}
 	}
 	given, taken := map[string]bool{}, map[string]bool{}
@@ -78,14 +108,7 @@ func Draft(suites []shell.Suite, targets, via []string) (string, error) {
 		if !host.Local && host.Name != target {
 			host.SSH = target
 		}
-		draft.Hosts = append(draft.Hosts, host)
+		hosts = append(hosts, host)
 	}
-	var text strings.Builder
-	encoder := toml.NewEncoder(&text)
-	encoder.Indent = ""
-	err := encoder.Encode(draft)
-	if len(targets) == 0 {
-		text.WriteString(noHostsYet)
-	}
-	return text.String(), err
+	return hosts, nil
 }

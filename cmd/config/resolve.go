@@ -37,11 +37,6 @@ func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite,
 	if err := c.checkNames(all); err != nil {
 		return nil, told, err
 	}
-	if c.suites[0].implied {
-		for _, what := range runner.PassedOver(tree, all[0].Runner) {
-			told.Warnings = append(told.Warnings, what+" will not be run, so the verdict says nothing of those tests\nhint: run `shardgate init`, and add a [[suite]] with runner = \"command\"")
-		}
-	}
 	chosen, err := choose("suite", all, names, func(s suite) string { return s.Name })
 	for _, s := range chosen {
 		suites = append(suites, s.Suite)
@@ -51,6 +46,26 @@ func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite,
 		told.Warnings = append(told.Warnings, s.idleIncludes(tree.Files())...)
 	}
 	return suites, told, err
+}
+
+// CheckPassedOver fails if the config leaves it to detection which tests there are, and detection
+// sees some that it has no suite for.
+func (c *Config) CheckPassedOver(tree runner.Tree, suites []shell.Suite) error {
+	if slices.ContainsFunc(c.suites, func(s suite) bool { return s.Runner != "" || s.Command != "" || s.from.has("include") }) {
+		return nil
+	}
+	for _, s := range c.suites {
+		if found := runner.PassedOver(tree, s.Dir, suites); len(found) > 0 {
+			return s.from.place("").errorf("%s, which no detected suite would run\n"+
+				"hint: name each suite's runner in %s. `shardgate init` writes them, with one for these tests that you can complete or delete",
+				evidence(found[0]), FileName)
+		}
+	}
+	return nil
+}
+
+func evidence(tests runner.Undetected) string {
+	return artifacts.PlainLine(tests.File) + " shows tests for " + tests.Tool
 }
 
 // CheckDropped fails if a suite is detected only at the base while its tests are still there. The

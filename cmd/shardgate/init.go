@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"shardgate/cmd/config"
+	"shardgate/shell/runner"
 )
 
 type initCommand struct {
@@ -42,8 +43,13 @@ func (c *initCommand) Run(a *app) error {
 	if err != nil {
 		return err
 	}
+	tree, err := detected.Repo.Tree(a.ctx, head)
+	if err != nil {
+		return err
+	}
+	undetected := runner.PassedOver(tree, ".", detected.Suites)
 	hosts := strings.Fields(strings.ReplaceAll(strings.Join(c.Hosts, " "), ",", " "))
-	text, err := config.Draft(detected.Suites, hosts, c.Via)
+	text, err := config.Draft(detected.Suites, undetected, hosts, c.Via)
 	if err != nil {
 		return err
 	}
@@ -59,6 +65,10 @@ func (c *initCommand) Run(a *app) error {
 		return fmt.Errorf("%w\nhint: name another file with --config", err)
 	}
 	return a.show(false, nil, func(p *page) {
-		p.line("wrote %s\nnext: `shardgate hosts` checks the pool, and `shardgate run` gates HEAD", path)
+		p.line("wrote %s", path)
+		for _, tests := range undetected {
+			p.line("first: complete or delete the suite %s there", tests.Suite.Name)
+		}
+		p.line("next: `shardgate hosts` checks the pool, and `shardgate run` gates HEAD")
 	})
 }

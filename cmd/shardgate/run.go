@@ -59,7 +59,15 @@ func (a *app) gateOptions(cfg *config.Config, commit string, q question) (gate.O
 		// On a host this would pass for a setup that the cut has broken.
 		err = options.Pool.Repo.Complete(a.ctx, commit)
 	}
-	return options, err
+	if err != nil || len(q.Suite) > 0 {
+		return options, err
+	}
+	tree, err := options.Pool.Repo.Tree(a.ctx, commit)
+	if err != nil {
+		return options, err
+	}
+	options.Vet = cfg.CheckDropped
+	return options, cfg.CheckPassedOver(tree, options.Pool.Suites)
 }
 
 type runCommand struct {

@@ -71,16 +71,20 @@ func (f folder) detect() []shell.Suite {
 	found := slices.Concat(declared, detectJS(f.tree, dir), inferred)
 	// Beside another runner, such files mostly test a built program, and need a setup that we cannot guess.
 	if len(found) == 0 && f.hasAny(batsFile) {
-		suite := shell.Suite{
-			Runner: "command", Dir: dir, Command: "bats --formatter junit {files} > {report}",
-			Include: []string{path.Join(source.EscapeMeta(dir), "**/*.bats")},
-		}
-		for _, submodule := range f.without {
-			suite.Exclude = append(suite.Exclude, source.EscapeMeta(submodule)+"/**")
-		}
-		return []shell.Suite{suite}
+		return []shell.Suite{f.batsSuite()}
 	}
 	return found
+}
+
+func (f folder) batsSuite() shell.Suite {
+	suite := shell.Suite{
+		Runner: "command", Dir: f.dir, Command: "bats --formatter junit {files} > {report}",
+		Include: []string{path.Join(source.EscapeMeta(f.dir), "**/*.bats")},
+	}
+	for _, submodule := range f.without {
+		suite.Exclude = append(suite.Exclude, source.EscapeMeta(submodule)+"/**")
+	}
+	return suite
 }
 
 var (

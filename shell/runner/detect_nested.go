@@ -18,6 +18,11 @@ var (
 	pythonProject  = regexp.MustCompile(`^(pyproject\.toml|setup\.py|setup\.cfg|tox\.ini|\.?pytest\.(ini|toml))$`)
 )
 
+// isSample tells a test file that lies in a show piece, other than by lying in a folder for tests.
+func isSample(file string) bool {
+	return showPiece.MatchString(strings.ReplaceAll(strings.ToLower(file), "test", ""))
+}
+
 // DetectAll is Detect, with the suites of the projects in folders below, such as a web client beside
 // a server. Those have their own Dir, and as Detected.Name what Detect calls them there.
 func DetectAll(tree Tree, dir string) []shell.Suite {
@@ -85,7 +90,7 @@ func (f folder) nestedPython() (suites []shell.Suite, rest bool) {
 		if inner := inside[outermost]; inner != nil {
 			inner.files = append(inner.files, file[len(outermost)+1:])
 		} else {
-			rest = rest || pythonTestFile.MatchString(file) && !showPiece.MatchString(strings.ReplaceAll(file, "test", ""))
+			rest = rest || pythonTestFile.MatchString(file) && !isSample(file)
 		}
 	}
 	for _, home := range homes {
@@ -139,18 +144,4 @@ func (f folder) nestedJS(outer []shell.Suite) (suites []shell.Suite) {
 		suites = append(suites, found...)
 	}
 	return suites
-}
-
-// PassedOver names the tests at the root that detection sees and makes no suite of, given the first runner that it found.
-func PassedOver(tree Tree, first string) (tests []string) {
-	if first != "command" && newFolder(tree, ".", tree.Submodules()).hasAny(batsFile) {
-		tests = append(tests, "Bats")
-	}
-	root, _ := readJSProject(tree, nil, ".")
-	for _, step := range stepEnd.Split(root.Scripts["test"], -1) {
-		if name := foreignRunner.FindString(step); name != "" && directCall(strings.Fields(step)) == nil {
-			tests = append(tests, name+", which the test script starts,")
-		}
-	}
-	return tests
 }

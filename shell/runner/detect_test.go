@@ -81,13 +81,3 @@ func TestDetectAllLeavesNoProjectOut(t *testing.T) {
 		}
 	}
 }
-
-func TestPassedOver(t *testing.T) {
-	tree := mapTree{"e2e/a.bats": "", "package.json": `{"scripts": {"test": "jest && mocha"}}`}
-	if got := strings.Join(PassedOver(tree, "jest"), "; "); !strings.HasPrefix(got, "Bats; mocha") {
-		t.Error(got)
-	}
-	if got := PassedOver(mapTree{"a.bats": ""}, "command"); got != nil {
-		t.Error(got)
-	}
-}

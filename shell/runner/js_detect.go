@@ -206,7 +206,7 @@ func jsSuiteName(text string) string { return strings.Trim(notInName.ReplaceAllS
 var (
 	jsTestFile    = regexp.MustCompile(`[._](test|spec)\.[cm]?[jt]sx?$`)
 	callsMembers  = regexp.MustCompile(`\b(turbo|nx|lerna|workspaces?)\b|\s(-r|--recursive|--?ws|--filter|-F)\b`)
-	foreignRunner = regexp.MustCompile(`\b(mocha|ava|tap|tape|jasmine|karma|uvu|ng test)\b`)
+	foreignRunner = regexp.MustCompile(`\b(` + foreignRunners + `)\b`)
 )
 
 func (p jsProject) configuredRunner(manager jsManager) string {
