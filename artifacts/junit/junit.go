@@ -1,4 +1,4 @@
-// Package junit reads JUnit XML as test tools really write it. Only test cases count, never the
+// Package junit reads JUnit XML as test tools really write it. Only test cases are results, never the
 // totals in a header, and a report that is not whole is an error.
 package junit
 
@@ -32,26 +32,33 @@ type Case struct {
 // maxDepth bounds the cost of keeping each case's suites.
 const maxDepth = 100
 
-// Parse reads one or more documents, and returns their cases in order.
-func Parse(report []byte) ([]Case, error) {
+// Report is what one or more documents hold.
+type Report struct {
+	Cases []Case
+	// CountsFailure says that a suite's header does, whether or not a case shows it.
+	CountsFailure bool
+}
+
+// Parse reads one or more documents, and keeps their cases in order.
+func Parse(report []byte) (Report, error) {
 	text, err := normalize(report)
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
 	if strings.TrimSpace(text) == "" {
-		return nil, errors.New("the report is empty")
+		return Report{}, errors.New("the report is empty")
 	}
 	reader := reader{decoder: xml.NewDecoder(strings.NewReader(text))}
 	reader.decoder.Entity = xml.HTMLEntity
 	if err := reader.documents(); err != nil {
-		return nil, fmt.Errorf("the report is cut off or is not JUnit XML: %w", err)
+		return Report{}, fmt.Errorf("the report is cut off or is not JUnit XML: %w", err)
 	}
-	return reader.cases, nil
+	return reader.Report, nil
 }
 
 type reader struct {
+	Report
 	decoder *xml.Decoder
-	cases   []Case
 	// sawSuite says that the current document has a suite or a case.
 	sawSuite bool
 }
@@ -106,16 +113,17 @@ func (r *reader) element(start xml.StartElement, within Case, depth int) error {
 	case "failure", "error":
 		within.Name = "(suite)"
 		err := r.outcome(start, &within)
-		r.cases = append(r.cases, within)
+		r.Cases = append(r.Cases, within)
 		return err
 	case "system-out", "system-err", "properties":
 		return r.decoder.Skip()
 	case "testsuite":
 		within.File = cmp.Or(attribute(start, "file"), attribute(start, "filepath"), within.File)
 		within.Suites = append(within.Suites[:len(within.Suites):len(within.Suites)], attribute(start, "name"))
-		r.sawSuite = true
+		fallthrough
 	case "testsuites":
 		r.sawSuite = true
+		r.CountsFailure = r.CountsFailure || strings.ContainsAny(attribute(start, "errors")+attribute(start, "failures"), "123456789")
 	}
 	return r.children(func(child xml.StartElement) error { return r.element(child, within, depth+1) })
 }
@@ -142,7 +150,7 @@ func (r *reader) testCase(start xml.StartElement, within Case, depth int) error 
 		return r.outcome(child, &found)
 	})
 	found.Retried = found.Retried && found.Status == artifacts.Passed
-	r.cases = append(r.cases, found)
+	r.Cases = append(r.Cases, found)
 	return err
 }
 

@@ -14,7 +14,8 @@ const whole = `<?xml version="1.0"?><testsuites failures="0"><testsuite name="o"
 const wholeCases = `f[o i]p=passed; [o]é=failed "m\nbody"`
 
 func describe(report string) string {
-	cases, err := Parse([]byte(report))
+	parsed, err := Parse([]byte(report))
+	cases := parsed.Cases
 	if err != nil {
 		return "error"
 	}
@@ -79,7 +80,8 @@ func FuzzParse(f *testing.F) {
 		f.Add([]byte(report))
 	}
 	f.Fuzz(func(t *testing.T, report []byte) {
-		cases, err := Parse(report)
+		parsed, err := Parse(report)
+		cases := parsed.Cases
 		if err != nil && cases != nil {
 			t.Error("a broken report gave cases")
 		}

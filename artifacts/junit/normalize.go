@@ -38,7 +38,7 @@ func normalize(report []byte) (string, error) {
 	text := string(decoded)
 	// Most reports have neither, and the search would take longer than parsing them.
 	if strings.Contains(text, "\x1b") || strings.Contains(text, "&#") {
-		text = colour.ReplaceAllString(text, "")
+		text = reference.ReplaceAllStringFunc(colour.ReplaceAllString(text, ""), dropForbidden)
 	}
 	text = strings.Map(func(r rune) rune {
 		if !allowed(int64(r)) {
@@ -46,18 +46,20 @@ func normalize(report []byte) (string, error) {
 		}
 		return r
 	}, text)
-	text = reference.ReplaceAllStringFunc(text, func(match string) string {
-		digits, radix := match[2:len(match)-1], 10
-		if digits[0] == 'x' {
-			digits, radix = digits[1:], 16
-		}
-		if code, err := strconv.ParseInt(digits, radix, 64); err != nil || !allowed(code) {
-			return ""
-		}
-		return match
-	})
 	// encoding/xml would refuse another version or encoding.
 	return declaring.ReplaceAllString(text, `<?xml version="1.0"?>`), nil
+}
+
+// dropForbidden keeps a reference to a character only if XML allows that.
+func dropForbidden(reference string) string {
+	digits, radix := reference[2:len(reference)-1], 10
+	if digits[0] == 'x' {
+		digits, radix = digits[1:], 16
+	}
+	if code, err := strconv.ParseInt(digits, radix, 64); err != nil || !allowed(code) {
+		return ""
+	}
+	return reference
 }
 
 func allowed(code int64) bool {

@@ -49,10 +49,10 @@ func (b bun) Decode(files []string, out Output) Decoded {
 		}
 	}
 	started = slices.Compact(started)
-	cases, err := junit.Parse(out.Reports["bun.xml"])
+	report, err := junit.Parse(out.Reports["bun.xml"])
 	// Version 1.3 writes no report of a run without tests.
 	finished := err == nil || out.Exit == 0 && bunNoTests.Match(out.Log[max(0, len(out.Log)-100):])
-	byFile := bunFiles(cases, started, strings.TrimSuffix(string(out.Reports["cwd"]), "\n"), string(out.Reports["entered"]))
+	byFile := bunFiles(report.Cases, started, strings.TrimSuffix(string(out.Reports["cwd"]), "\n"), string(out.Reports["entered"]))
 	logs := bunLogs(out.Log)
 
 	var events []event

@@ -1,8 +1,6 @@
 package runner
 
 import (
-	"bytes"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"maps"
@@ -183,12 +181,13 @@ func reported(t turn, cwd string) ([]event, *artifacts.Trouble) {
 		return &artifacts.Trouble{Reason: artifacts.ReasonEarlyExit, Message: why + "\nthe process " + ending(out) + "\n" + logEnd(t.log)}
 	}
 	var cases []junit.Case
+	countsFailure := false
 	for _, report := range t.reports {
 		more, err := junit.Parse(report)
 		if err != nil {
 			return nil, unproven(err.Error())
 		}
-		cases = append(cases, more...)
+		cases, countsFailure = append(cases, more.Cases...), countsFailure || more.CountsFailure
 	}
 	if len(t.reports) == 0 {
 		return nil, unproven("the command wrote no {report}")
@@ -203,31 +202,10 @@ func reported(t turn, cwd string) ([]event, *artifacts.Trouble) {
 		return events, death(out, true)
 	}
 	explains := func(c junit.Case) bool { return c.Status == artifacts.Failed || c.Retried }
-	if !slices.ContainsFunc(cases, explains) && slices.ContainsFunc(t.reports, countsFailures) {
+	if countsFailure && !slices.ContainsFunc(cases, explains) {
 		return events, &artifacts.Trouble{Reason: artifacts.ReasonFailed, Message: "the report counts a failure that none of its cases shows\n" + logEnd(t.log)}
 	}
 	return events, nil
-}
-
-var failureCount = regexp.MustCompile(`(errors|failures)=["'][1-9]`)
-
-// countsFailures reports whether a suite's header does. A test's output may hold such text too.
-func countsFailures(report []byte) bool {
-	if !failureCount.Match(report) {
-		return false
-	}
-	decoder := xml.NewDecoder(bytes.NewReader(report))
-	for {
-		token, err := decoder.RawToken()
-		if err != nil {
-			return false
-		}
-		if start, ok := token.(xml.StartElement); ok && strings.HasPrefix(start.Name.Local, "testsuite") && slices.ContainsFunc(start.Attr, func(a xml.Attr) bool {
-			return (a.Name.Local == "errors" || a.Name.Local == "failures") && strings.Trim(a.Value, "0 ") != ""
-		}) {
-			return true
-		}
-	}
 }
 
 func (c command) Reproduce(files []string, _ string) string {

@@ -55,6 +55,8 @@ type controller struct {
 	status    ledger.Status
 	stale     bool
 	published time.Time
+	// unlisted says that the shards have changed since they were published.
+	unlisted bool
 }
 
 func newController(o Options, run *ledger.Writer, began time.Time) *controller {
@@ -284,8 +286,10 @@ func (c *controller) publish() {
 		if c.status.Pool = c.pool.Snapshot(); c.stale {
 			c.status.Regressions = withOthers(c.judge.Introduced(), c.amendments.Confirmed)
 		}
-		if c.stale || len(launches) > 0 {
-			c.status.Shards, c.stale = c.shards.list(true), false
+		// Only the ledger's copy shows the shards, and listing them takes every file.
+		c.unlisted, c.stale = c.unlisted || c.stale || len(launches) > 0, false
+		if due && c.unlisted {
+			c.status.Shards, c.unlisted = c.shards.list(true), false
 		}
 	}
 	c.Watch(c.status)

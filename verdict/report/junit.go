@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"encoding/xml"
 	"io"
-	"slices"
+	"iter"
 	"strconv"
 	"strings"
 
@@ -21,8 +21,21 @@ type junitReport struct {
 	XMLName xml.Name `xml:"testsuites"`
 	Name    string   `xml:"name,attr"`
 	junitTotals
-	Time   string        `xml:"time,attr"`
-	Suites []*junitSuite `xml:"testsuite"`
+	Time   string      `xml:"time,attr"`
+	Suites junitSuites `xml:"testsuite"`
+}
+
+// junitSuites are made one at a time, since a large run's cases would double the memory that its results take.
+type junitSuites iter.Seq[*junitSuite]
+
+// MarshalXML implements xml.Marshaler.
+func (suites junitSuites) MarshalXML(encoder *xml.Encoder, start xml.StartElement) error {
+	for suite := range suites {
+		if err := encoder.EncodeElement(suite, start); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // junitSuite is one file.
@@ -67,15 +80,8 @@ type listed struct {
 // JUnit writes every test of the cut's sweep. The report is red exactly when the verdict blocks:
 // what is introduced is a failure, what is unmeasured an error, and a forgiven failure is skipped.
 func JUnit(w io.Writer, run Run) error {
-	verdict := run.Verdict
-	report := junitReport{Name: "shardgate", Time: junitTime(verdict.Seconds), Suites: junitSuites(run)}
-	if verdict.Outcome != artifacts.OutcomeOK && len(verdict.Introduced)+len(verdict.Unmeasured) == 0 {
-		note := &junitNote{Message: Headline(verdict), Type: "no-verdict", Text: artifacts.Message(verdict.Error)}
-		suite := &junitSuite{Name: "shardgate", Time: junitTime(0), Cases: []junitCase{{Name: "verdict", Class: "shardgate", Error: note}}}
-		report.Suites = slices.Insert(report.Suites, 0, suite)
-	}
-	for _, suite := range report.Suites {
-		suite.tally()
+	report := junitReport{Name: "shardgate", Time: junitTime(run.Verdict.Seconds), Suites: suitesOf(run)}
+	for suite := range report.Suites {
 		report.Tests += suite.Tests
 		report.Failures += suite.Failures
 		report.Errors += suite.Errors
@@ -92,7 +98,7 @@ func JUnit(w io.Writer, run Run) error {
 	return err
 }
 
-func junitSuites(run Run) []*junitSuite {
+func suitesOf(run Run) junitSuites {
 	files := run.swept()
 	findings := map[artifacts.FileID][]listed{}
 	for _, file := range files {
@@ -107,11 +113,24 @@ func junitSuites(run Run) []*junitSuite {
 			findings[id] = append(findings[id], listed{finding, list.Key})
 		}
 	}
-	var suites []*junitSuite
-	for _, file := range files {
-		suites = append(suites, junitFile(file, findings[artifacts.FileID{Suite: file.Suite, Path: file.Path}]))
+	return func(yield func(*junitSuite) bool) {
+		verdict := run.Verdict
+		if verdict.Outcome != artifacts.OutcomeOK && len(verdict.Introduced)+len(verdict.Unmeasured) == 0 && !yield(noVerdictSuite(verdict)) {
+			return
+		}
+		for _, file := range files {
+			if !yield(junitFile(file, findings[artifacts.FileID{Suite: file.Suite, Path: file.Path}])) {
+				return
+			}
+		}
 	}
-	return suites
+}
+
+func noVerdictSuite(verdict artifacts.Verdict) *junitSuite {
+	note := &junitNote{Message: Headline(verdict), Type: "no-verdict", Text: artifacts.Message(verdict.Error)}
+	suite := &junitSuite{Name: "shardgate", Time: junitTime(0), Cases: []junitCase{{Name: "verdict", Class: "shardgate", Error: note}}}
+	suite.tally()
+	return suite
 }
 
 // junitFile lets each finding, the gravest first, speak for its test; the sweep speaks for the rest.
@@ -121,6 +140,8 @@ func junitFile(file sweptFile, findings []listed) *junitSuite {
 		Name: cmp.Or(join(": ", artifacts.PlainLine(file.Suite), path), "shardgate"),
 		Time: junitTime(file.Seconds),
 		Host: artifacts.PlainLine(file.Host),
+
+		Cases: make([]junitCase, 0, len(file.Tests)),
 	}
 	add := func(name string, c junitCase) {
 		c.Name, c.Class, c.File = cmp.Or(artifacts.PlainLine(name), "(as a whole)"), suite.Name, path
@@ -138,6 +159,7 @@ func junitFile(file sweptFile, findings []listed) *junitSuite {
 			add(test.Name, sweptCase(test))
 		}
 	}
+	suite.tally()
 	return suite
 }
 
