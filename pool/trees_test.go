@@ -354,3 +354,11 @@ func TestHooksAndRefsDoNotOutliveTheirCommit(t *testing.T) {
 		s.close()
 	}
 }
+
+func TestWithBusyBoxsFindSlotsShareNoFiles(t *testing.T) {
+	p, tools := newProject(t, 1), t.TempDir()
+	must(t, os.Symlink(testenv.Need(t, "busybox"), filepath.Join(tools, "find")))
+	p.options.Hosts[0].Path = []string{tools}
+	p.suite().Deps = shell.Deps{Install: "mkdir vendor; touch vendor/lib", Paths: []string{"vendor"}}
+	p.start().passes(p.Commit("a.t", `test "$(stat -c %h vendor/lib)" = 1`), "a.t")
+}

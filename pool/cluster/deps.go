@@ -37,7 +37,7 @@ type tree struct {
 }
 
 func (s *Site) tree(of worker.Tree) *tree {
-	key := treeKey{s.shared.Suites[of.Suite].Groundwork(), of.Commit}
+	key := treeKey{s.shared.SuiteAt(of).Groundwork(), of.Commit}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.trees[key] == nil {
@@ -61,7 +61,7 @@ func (s *Site) treeSettings(key worker.Tree, p *pod) []string {
 		"SG_POD=" + strconv.Itoa(p.Slot), "SG_PODS=" + strconv.Itoa(s.slots),
 		"SG_TREE=" + strconv.Itoa(t.number), "SG_HANDOFF=" + t.handoff, "SG_IMAGE=" + image,
 		"SG_DEPS_IMAGE=" + depsInImage, "SG_DEPS_CACHE=" + depsCache,
-		"SG_DEPS_INPUTS=" + strings.Join(s.shared.Suites[key.Suite].Deps.Inputs, "\n"),
+		"SG_DEPS_INPUTS=" + strings.Join(s.shared.SuiteAt(key).Deps.Inputs, "\n"),
 	}
 	if mayNotInstall {
 		settings = append(settings, "SG_INSTALL=echo "+declined+"; exit 1")
@@ -110,7 +110,7 @@ func (s *Site) prepareIn(ctx context.Context, p *pod, key worker.Tree, withDeps 
 	s.mu.Unlock()
 	switch {
 	case had:
-	case s.shared.Suites[key.Suite].Deps.Install == "":
+	case s.shared.SuiteAt(key).Deps.Install == "":
 		err = p.worker.Prepare(ctx, key)
 	default:
 		err = withDeps(ctx, p, key)

@@ -90,10 +90,10 @@ func (g *gate) kubectl(args ...string) string {
 	return g.lab.Run(g.t, "", append([]string{"kubectl", "-n", g.namespace}, args...)...)
 }
 
-// busyPods are those in which a test has made /tmp/busy.
+// busyPods are those in which a test has made /dev/shm/busy.
 func (g *gate) busyPods() []string {
 	return slices.DeleteFunc(strings.Fields(g.kubectl("get", "pods", "--field-selector=status.phase=Running", "-o", "name")), func(pod string) bool {
-		return exec.Command(g.lab.Kubectl, "-n", g.namespace, "exec", pod, "--", "test", "-e", "/tmp/busy").Run() != nil
+		return exec.Command(g.lab.Kubectl, "-n", g.namespace, "exec", pod, "--", "test", "-e", "/dev/shm/busy").Run() != nil
 	})
 }
 

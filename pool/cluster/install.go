@@ -27,7 +27,7 @@ func (s *Site) restore(ctx context.Context, p *pod, key worker.Tree) error {
 	t := s.tree(key)
 	var tried bool
 	s.update(func() { tried, p.searched[t] = p.searched[t], true })
-	if tried || len(s.shared.Suites[key.Suite].Deps.Paths) == 0 {
+	if tried || len(s.shared.SuiteAt(key).Deps.Paths) == 0 {
 		return errNeedsInstall
 	}
 	s.update(func() { p.mayNotInstall = t })

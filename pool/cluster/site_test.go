@@ -20,7 +20,7 @@ func TestRightVerdictDespiteAHogAndADeletedPod(t *testing.T) {
 	g.tests(196, "sleep 0.05")
 	g.Write("t/old.sh", "exit 1")
 	g.Write("t/hog.sh", hog)
-	g.Write("t/slow.sh", "touch /tmp/busy; sleep 15; rm /tmp/busy")
+	g.Write("t/slow.sh", "touch /dev/shm/busy; sleep 15; rm /dev/shm/busy")
 	g.Write("t/new.sh", "grep -q good app")
 	g.Write("app", "good")
 	g.Commit()
@@ -91,8 +91,8 @@ func TestDependenciesComeFromACacheVolume(t *testing.T) {
 	}
 }
 
-// heldInstall waits for the test to make /tmp/go in its Pod.
-const heldInstall = `deps = { install = "touch /tmp/busy; until [[ -e /tmp/go ]]; do sleep 1; done; mkdir lib; echo $HOSTNAME >lib/by", paths = ["lib"] }`
+// heldInstall waits for the test to make /dev/shm/go in its Pod.
+const heldInstall = `deps = { install = "touch /dev/shm/busy; until [[ -e /dev/shm/go ]]; do sleep 1; done; mkdir lib; echo $HOSTNAME >lib/by", paths = ["lib"] }`
 
 // slotVariable gives a container its Job's slot as $SLOT.
 const slotVariable = `{name: SLOT, valueFrom: {fieldRef: {fieldPath: "metadata.labels['shardgate/slot']"}}}`
@@ -109,7 +109,7 @@ func TestEightPodsStartBeforeTheListingAndAreToldApart(t *testing.T) {
 		t.Errorf("during the install there are the Jobs %s", jobs)
 	}
 	g.kubectl("wait", "--for=condition=Ready", "--timeout=4m", "pods", "--all")
-	g.kubectl("exec", installer, "--", "touch", "/tmp/go")
+	g.kubectl("exec", installer, "--", "touch", "/dev/shm/go")
 	g.want(wait(), "ok 16/16 [] [] [] []")
 }
 
@@ -125,12 +125,12 @@ func TestSuitesThatAreSetUpAlikeInstallOnce(t *testing.T) {
 	if busy := g.busyPods(); len(busy) != 1 {
 		t.Fatalf("%s install at once", busy)
 	}
-	g.kubectl("exec", installer, "--", "touch", "/tmp/go")
+	g.kubectl("exec", installer, "--", "touch", "/dev/shm/go")
 	g.want(wait(), "ok 2/2 [] [] [] []")
 }
 
 func TestPodsAreSetUpSideBySide(t *testing.T) {
-	const heldSetup = "setup = 'touch /tmp/busy; until [[ -e /tmp/go ]]; do sleep 0.2; done'\n"
+	const heldSetup = "setup = 'touch /dev/shm/busy; until [[ -e /dev/shm/go ]]; do sleep 0.2; done'\n"
 	const deps = `deps = { install = "mkdir lib; echo $HOSTNAME >lib/by", inputs = ["lock"], paths = ["lib"] }`
 	for name, test := range map[string]struct {
 		suite string
@@ -153,7 +153,7 @@ func TestPodsAreSetUpSideBySide(t *testing.T) {
 				}
 				for _, pod := range pods {
 					// The run may end before the last Pod is let go.
-					_ = exec.Command(g.lab.Kubectl, "-n", g.namespace, "exec", pod, "--", "bash", "-c", "rm /tmp/busy; touch /tmp/go").Run()
+					_ = exec.Command(g.lab.Kubectl, "-n", g.namespace, "exec", pod, "--", "bash", "-c", "rm /dev/shm/busy; touch /dev/shm/go").Run()
 				}
 				if g.want(wait(), "ok 3/3 [] [] [] []"); installs != want {
 					t.Errorf("%d Pods installed, want %d", installs, want)
@@ -163,15 +163,17 @@ func TestPodsAreSetUpSideBySide(t *testing.T) {
 	}
 }
 
-func TestInstallThatWritesToHomeRunsInEveryPod(t *testing.T) {
-	for folder, warning := range map[string]string{".cache/browsers": "also wrote /home/runner/.cache/browsers", ".cache/pip": ""} {
+func TestInstallThatWritesElsewhereRunsInEveryPod(t *testing.T) {
+	for folder, warning := range map[string]string{
+		"~/.cache/browsers": "also wrote /home/runner/.cache/browsers", "/tmp/browsers": "also wrote /tmp/browsers", "~/.cache/pip": "",
+	} {
 		t.Run(folder, func(t *testing.T) {
-			g := newGate(t, 2, `deps = { install = "mkdir -p lib ~/`+folder+`/1; echo $HOSTNAME >lib/by", paths = ["lib"] }`,
+			g := newGate(t, 2, `deps = { install = "mkdir -p lib `+folder+`/1; echo $HOSTNAME >lib/by", paths = ["lib"] }`,
 				"[[rule]]\nmatch = 't/large.sh'\nmemory = '300MiB'")
 			g.tests(1, "true")
 			// It has a Job of its own, which is not the first.
 			if warning != "" {
-				g.Write("t/large.sh", "[[ -d ~/"+folder+"/1 ]]")
+				g.Write("t/large.sh", "[[ -d "+folder+"/1 ]]")
 			} else {
 				g.Write("t/large.sh", `[[ $(<lib/by) == sg-* && $(<lib/by) != "$HOSTNAME" ]]`)
 			}
@@ -225,7 +227,7 @@ func TestPodsKeepToOneArchitecture(t *testing.T) {
 	second := g.kubectl("get", "pods", "--selector=shardgate/slot=2", "-o", "name")
 	g.kubectl("exec", second, "--", "bash", "-c", "echo Linux sparc >/tmp/new; mv /tmp/new /tmp/uname")
 	g.kubectl("wait", "--for=delete", "--timeout=4m", second)
-	g.kubectl("exec", first, "--", "touch", "/tmp/go")
+	g.kubectl("exec", first, "--", "touch", "/dev/shm/go")
 	g.want(wait(), "ok 2/2 [] [] [] []", "is on sparc")
 }
 
@@ -279,7 +281,7 @@ func TestPodKilledWholeIsTheRunningFilesLackOfMemory(t *testing.T) {
 func TestLostLinkAndResumeReattach(t *testing.T) {
 	g := newGate(t, 4, "", "")
 	// A second start, here or in another Pod, would not pass.
-	g.tests(1, "mkdir /tmp/busy && for i in {1..240}; do [[ -e /tmp/go ]] && exit; sleep 1; done; exit 1")
+	g.tests(1, "mkdir /dev/shm/busy && for i in {1..240}; do [[ -e /dev/shm/go ]] && exit; sleep 1; done; exit 1")
 	g.Commit()
 	first, _ := g.start("run")
 	pod := g.busyPod()
@@ -292,7 +294,7 @@ func TestLostLinkAndResumeReattach(t *testing.T) {
 	}
 	g.busyPod()
 	g.ssh.Bastion.Cut()
-	g.kubectl("exec", pod, "--", "touch", "/tmp/go")
+	g.kubectl("exec", pod, "--", "touch", "/dev/shm/go")
 	g.ssh.Bastion.Restore()
 	g.want(wait(), "ok 1/1 [] [] [] []")
 	if created := g.created(); created != 1 {

@@ -31,7 +31,7 @@ func (w *Worker) list(ctx context.Context, a *artifacts.Attempt, out runner.Outp
 	if err != nil {
 		return err
 	}
-	listed, err := w.shared.suiteAt(Tree{Suite: a.Suite, Commit: a.Commit}).Adapter.Listed(out, tree.Files())
+	listed, err := w.shared.SuiteAt(Tree{Suite: a.Suite, Commit: a.Commit}).Adapter.Listed(out, tree.Files())
 	if err != nil {
 		a.Ending = artifacts.EndSilent
 		a.Stray = &artifacts.Trouble{Reason: artifacts.ReasonListing, Message: artifacts.Message(w.shared.mask.String(err.Error()))}
@@ -46,7 +46,7 @@ const mostInMemory, mostDecoding = 24 << 20, 6 << 20
 
 // measure fills in an attempt's results and ending, and returns the log as the adapter would show it.
 func (w *Worker) measure(a *artifacts.Attempt, end ending, out runner.Output) ([]byte, error) {
-	suite := w.shared.suiteAt(Tree{Suite: a.Suite, Commit: a.Commit})
+	suite := w.shared.SuiteAt(Tree{Suite: a.Suite, Commit: a.Commit})
 	if end.how == "oversize" {
 		a.Ending = artifacts.EndOversize
 		a.Stray = &artifacts.Trouble{Reason: artifacts.ReasonNoResult,

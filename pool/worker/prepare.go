@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,7 +15,6 @@ import (
 	"shardgate/artifacts"
 	"shardgate/artifacts/source"
 	"shardgate/shell"
-	"shardgate/shell/runner"
 )
 
 // preparation is the state of one tree on the host.
@@ -52,7 +49,7 @@ func (w *Worker) Prepare(ctx context.Context, tree Tree) error {
 
 // preparation also says at how many commits the suite has been asked for.
 func (w *Worker) preparation(tree Tree) (p *preparation, commits int) {
-	groundwork := w.shared.suiteAt(tree).Groundwork()
+	groundwork := w.shared.SuiteAt(tree).Groundwork()
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.trees[groundwork] == nil {
@@ -72,7 +69,7 @@ func (w *Worker) use(tree Tree, purpose artifacts.Purpose) (done func(cleanly bo
 	p, _ := w.preparation(tree)
 	p.users.Add(1)
 	return func(cleanly bool) {
-		suite := w.shared.suiteAt(tree)
+		suite := w.shared.SuiteAt(tree)
 		_, commits := w.preparation(tree)
 		if p.users.Add(-1) > 0 || !cleanly || purpose != artifacts.PurposeProbe || commits <= 2 || suite.SlotSetup+suite.SlotTeardown != "" {
 			return
@@ -149,7 +146,7 @@ func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparat
 		return err
 	}
 	began := time.Now()
-	suite := w.shared.suiteAt(tree)
+	suite := w.shared.SuiteAt(tree)
 	key, settings := treeSettings(w.shared.Project, w.host.Path, suite, manifest, files)
 	settings = append(settings, "SG_SHARED_COPY="+flag(slices.ContainsFunc(slices.Collect(maps.Values(w.shared.Suites)), func(other Suite) bool {
 		return other.sharesCopy() && other.Groundwork() == suite.Groundwork()
@@ -179,44 +176,6 @@ func (w *Worker) prepare(ctx context.Context, s *session, tree Tree, p *preparat
 	}
 	return err
 }
-
-// treeSettings returns the name of a tree's state, and the variables by which the host's scripts make it.
-func treeSettings(project string, hostPath []string, suite Suite, manifest *source.Manifest, files *source.Tree) (key string, settings []string) {
-	inputs := manifest.Name
-	if len(suite.Deps.Inputs) > 0 && len(suite.Deps.Paths) > 0 {
-		inputs = files.Digest(suite.Dir, suite.Deps.Inputs)
-	}
-	deps := shell.Digest(suite.Dir, suite.Deps, suite.Env, inputs, hostPath)
-	key = shell.Digest(suite.Groundwork(), manifest.Name, deps)
-	var patterns []string
-	for _, pattern := range suite.Deps.Paths {
-		patterns = append(patterns, path.Join("/", strings.NewReplacer("[", `\[`, "*", `\*`, "?", `\?`).Replace(suite.Dir), pattern))
-	}
-	if patterns != nil {
-		// Installers leave these beside the source, and they hold none of it.
-		patterns = append(patterns, "*.egg-info/", "**/.husky/_/")
-	}
-	for name, value := range map[string]string{
-		"PROJECT": project, "MANIFEST": manifest.Name, "OBJECT_FORMAT": manifest.ObjectFormat(), "KEY": key,
-		"SUITE": suite.Groundwork()[:8], "DIR": suite.Dir, "ENV": suite.exports,
-		"DEPS": deps, "DEPS_PATHS": strings.Join(patterns, "\n"), "INSTALL": suite.Deps.Install, "SETUP": suite.Setup,
-		"SLOT_SETUP": suite.SlotSetup, "SLOT_TEARDOWN": suite.SlotTeardown, "SETUP_TIMEOUT": seconds(suite.SetupTimeout),
-		"LOG_END": strconv.Itoa(runner.MaxLogEnd), "REPORTS": strconv.Itoa(runner.MaxReports),
-	} {
-		settings = append(settings, "SG_"+name+"="+value)
-	}
-	return key, settings
-}
-
-// flag is a truth value as the host's scripts take it.
-func flag(set bool) string {
-	if set {
-		return "1"
-	}
-	return ""
-}
-
-func seconds(d time.Duration) string { return strconv.Itoa(int((d + time.Second - 1) / time.Second)) }
 
 // ship sends what the host lacks of a commit. One goes at a time, so that the next can build on it.
 func (w *Worker) ship(ctx context.Context, s *session, m *source.Manifest) error {

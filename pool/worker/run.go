@@ -31,7 +31,7 @@ func (w *Worker) Run(ctx context.Context, job Job) Outcome {
 
 func (w *Worker) run(ctx context.Context, job Job, outcome *Outcome) error {
 	a := &outcome.Attempt
-	suite := w.shared.suiteAt(Tree{Suite: a.Suite, Commit: a.Commit})
+	suite := w.shared.SuiteAt(Tree{Suite: a.Suite, Commit: a.Commit})
 	var launch []string
 	if !job.Reattach {
 		settings, err := w.prepared(ctx, Tree{Suite: a.Suite, Commit: a.Commit})

@@ -122,8 +122,8 @@ type Shared struct {
 	relocated *sync.Map
 }
 
-// suiteAt is a tree's suite, with what was detected of it taken from that tree's own commit.
-func (s *Shared) suiteAt(tree Tree) Suite {
+// SuiteAt is a tree's suite, with what was detected of it taken from that tree's own commit.
+func (s *Shared) SuiteAt(tree Tree) Suite {
 	suite := s.Suites[tree.Suite]
 	if !suite.Detected.Command {
 		return suite

@@ -5,7 +5,7 @@
 shares_deps() { [[ -n ${SG_HANDOFF-} && -n $SG_DEPS_PATHS ]]; }
 
 # An install is bound to its path, so an archive fits only the tree with the same number.
-cached_deps() { REPLY=$SG_DEPS_CACHE/$SG_PROJECT-$SG_IMAGE-$SG_SUITE-$SG_DEPS-${tree##*/}.tar; }
+cached_deps() { REPLY=$SG_DEPS_CACHE/$SG_PROJECT-$SG_IMAGE-$SG_SUITE-$SG_DEPS-$(name_variables)-${tree##*/}.tar; }
 in_wanted_tree() { [[ $tree == */$SG_TREE.tree ]]; }
 
 pack_deps() { (set -o pipefail && list_deps "$1" | tar -cf - -C "$1" --null -T -); }
@@ -46,25 +46,37 @@ image_has_deps() {
   IFS= read -r -d '' file < <(list_deps "$SG_DEPS_IMAGE")
 }
 
-# leaves_home_alone: a Pod that is handed deps.paths would lack a browser or an interpreter that the
-# install put in HOME. Its tests would then fail at both commits, and be forgiven.
-leaves_home_alone() {
-  local name skipped=(-path "$root") parents=() written
-  for name in .npm .node-gyp .yarn .bun .pnpm-store .local/{share,state}/pnpm .config/go go/pkg .cargo/registry \
-    .cache/{node,node-gyp,pnpm,yarn,.bun,pip,pip-tools,pipenv,pypoetry/{cache,artifacts},pdm,uv,go-build,composer}; do
-    skipped+=(-o -path "${HOME%/}/$name")
+# leaves_pod_alone: a Pod that is handed deps.paths would lack a browser or an interpreter that the
+# install put elsewhere. Its tests would then fail at both commits, and be forgiven.
+leaves_pod_alone() {
+  local written
+  while IFS= read -r written; do
+    # Python's bytecode changes the date of the folder that it is put in.
+    [[ ! -d $written/__pycache__ ]] || continue
+    say "warning deps.install also wrote ${written:0:200}, which other Pods would lack, so each Pod installs. Put that in the image or make it in setup; if no test needs it, send it to \$TMPDIR"
+    return 1
+  done < <(list_written_in_pod 2>/dev/null)
+}
+
+# list_written_in_pod: since the install began. Other volumes are not entered, since they may be large and shared.
+list_written_in_pod() {
+  local name home=${HOME%/} skipped=(-name __pycache__) parents=()
+  for name in "$root" "$SG_TMP" "$SG_DEPS_CACHE" /dev /proc /sys /run /var/{cache,log,run} '/tmp/hsperfdata_*' \
+    "$home"/{.npm,.node-gyp,.yarn,.bun,.pnpm-store,.local/{share,state}/pnpm,.config/go,go/pkg,.cargo/registry} \
+    "$home"/.cache/{node,node-gyp,pnpm,yarn,.bun,pip,pip-tools,pipenv,pypoetry/{cache,artifacts},pdm,uv,go-build,composer}; do
+    skipped+=(-o -path "$name")
   done
-  for name in .cache .cache/pypoetry .cargo .config .local .local/{share,state} go; do parents+=(! -path "${HOME%/}/$name"); done
+  for name in / /tmp /var/tmp "${SG_HANDOFF%/*}" "$home"{,/,/.cache,/.cache/pypoetry,/.cargo,/.config,/.local,/.local/{share,state},/go}; do
+    parents+=(! -path "$name")
+  done
   # That file was emptied just before the install.
-  IFS= read -r written < <(find "${HOME%/}/" -mindepth 1 \( "${skipped[@]}" \) -prune -o "${parents[@]}" -newer "$tree/deps" -print 2>/dev/null) || return 0
-  say "warning deps.install also wrote ${written:0:200}, which other Pods would lack, so each Pod installs. Put that in the image or make it in setup; if no test needs it, send it to \$TMPDIR"
-  return 1
+  find "$home/" / -xdev \( "${skipped[@]}" \) -prune -o "${parents[@]}" -newer "$tree/deps" -print
 }
 
 # What cannot be saved is only installed again. Archives that no run has used for two weeks make room.
 save_deps() {
   local part
-  shares_deps && in_wanted_tree && leaves_home_alone || return 0
+  shares_deps && in_wanted_tree && leaves_pod_alone || return 0
   pack_deps "$tree/main" >"$SG_HANDOFF.part" && mv "$SG_HANDOFF.part" "$SG_HANDOFF" || return 0
   [[ -d $SG_DEPS_CACHE ]] || return 0
   find "$SG_DEPS_CACHE" -maxdepth 1 -name "$SG_PROJECT-*.tar*" -mtime +13 -exec rm -f {} +

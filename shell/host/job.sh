@@ -9,6 +9,7 @@
 . "$bin/guard.sh"
 . "$bin/checkout.sh"
 . "$bin/prepare.sh"
+. "$bin/toolchain.sh"
 . "$bin/deps.sh"
 . "$bin/mend.sh"
 . "$bin/links.sh"

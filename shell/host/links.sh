@@ -14,6 +14,8 @@ read_deps_paths() {
 link_deps() {
   local path paths=() flags=-al
   read_deps_paths || return 0
+  # Without deps.facts, a write into a shared file could go unseen.
+  [[ -s $tree/deps.facts ]] || flags=-a
   [[ $OSTYPE != darwin* ]] || flags=-ac
   # No attempt has seen what a teardown changed, nor, without deps.facts, what keeps an old date.
   [[ -e $copy.changed && ! -s $copy.changed && -s $tree/deps.facts && -z $SG_SLOT_SETUP$SG_SLOT_TEARDOWN ]] ||

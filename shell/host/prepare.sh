@@ -13,29 +13,11 @@ prepare() {
   if [[ $REPLY != "$SG_KEY" ]]; then
     : >"$tree/stamp"
     [[ ! -d $tree/cache ]] || discard "$tree/cache"
-    [[ -z $SG_INSTALL$SG_SETUP ]] || build_tree || return
+    [[ -z $SG_INSTALL$SG_SETUP ]] || { build_tree && name_toolchain "$tree/tools"; } || return
     echo "$SG_KEY" >"$tree/stamp"
   fi
   [[ -e $run/live/$SG_KEY ]] || share_copy || return
   echo "$tree" >"$run/live/$SG_KEY" && ending=exited
-}
-
-# forget_outdated: what another toolchain built, or a setup made of a secret that has since been
-# replaced, may no longer work. At the base, that would forgive a regression.
-forget_outdated() {
-  local tools secrets=''
-  tools=$(name_tools) && first_line "$tree/tools"
-  [[ $REPLY == "$tools" ]] || { : >"$tree/stamp" && : >"$tree/deps" && echo "$tools" >"$tree/tools"; } || return
-  # So few bits tell that a secret has changed, and not what it is.
-  [[ -z $SG_SETUP ]] || { secrets=$(printf %s "$SG_ENV" | cksum) && secrets=$((${secrets%%[!0-9]*} % 65521)); }
-  first_line "$tree/secrets"
-  [[ $REPLY == "$secrets" ]] || { : >"$tree/stamp" && echo "$secrets" >"$tree/secrets"; }
-}
-
-# name_tools: goes by sizes and dates and not by paths, which some version managers make anew for each shell.
-name_tools() {
-  type -P bun cargo cc dotnet go java node perl php python python3 ruby rustc | tr '\n' '\0' |
-    xargs -0 ls -dLn /bin/sh | sed 's| /.*||' | LC_ALL=C sort | cksum
 }
 
 # share_copy: makes the copy for the runners whose slots share one. It is not worth it in a Pod, which
