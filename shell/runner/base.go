@@ -102,7 +102,7 @@ func matchesAny(patterns []string, file string) bool {
 func listReport(out Output) ([]string, error) {
 	list, written := out.Reports["list"]
 	if !written {
-		return nil, fmt.Errorf("the runner ended without a list")
+		return nil, fmt.Errorf("the runner ended without a list; a script that starts it must pass its arguments on, as with \"$@\"")
 	}
 	return strings.FieldsFunc(string(list), func(r rune) bool { return r == 0 }), nil
 }

@@ -136,6 +136,34 @@ def test_x(x): assert x[0] not in ("3", "7")
 	p.expect(summary(first), "test_a.py")
 }
 
+func TestPytestKnowsACaseByItsValues(t *testing.T) {
+	t.Parallel()
+	p := pytestProject(t, shell.Suite{}, mapTree{"test_a.py": `import datetime, os, pathlib, pytest
+from unittest import mock
+class Lazy:
+    def __init__(self, n): self.n, self.me = n, self
+    def __repr__(self): os._exit(3)
+def adds(n): return lambda x: x + n
+ALL = [Lazy(1), Lazy(2), adds(1), adds(2), {1}, {2}, "a", "s", ValueError(1), ValueError(2), mock.Mock(), iter([]),
+    datetime.date(2020, 1, 1), datetime.date(2020, 1, 2), pathlib.Path(__file__), pathlib.Path("b")][::int(os.environ["STEP"])]
+@pytest.mark.parametrize("x", ALL, ids=[f"case{i}" for i in range(len(ALL))])
+def test_x(x): pass
+`})
+	cases := func(step string) (all []string) {
+		p.env = []string{"STEP=" + step}
+		decoded, _ := p.run("test_a.py")
+		for _, test := range decoded.Results[0].Tests {
+			all = append(all, test.Case)
+		}
+		return all
+	}
+	forward, backward := cases("1"), cases("-1")
+	slices.Reverse(backward)
+	if !slices.Equal(forward, backward) || slices.Contains(forward, "") || len(slices.Compact(slices.Sorted(slices.Values(forward)))) != 16 {
+		t.Errorf("forward %q\nbackward %q", forward, backward)
+	}
+}
+
 func messages(decoded Decoded) string {
 	var all []string
 	for _, result := range decoded.Results {

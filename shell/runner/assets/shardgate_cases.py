@@ -22,7 +22,7 @@ def fingerprint(item: Any, root: str) -> str:
     call = getattr(item, "callspec", None)
     if call is None or not NUMBERED.search(call.id):
         return ""
-    if all(type(value) in PLAIN and str(value) in call.id for value in call.params.values()):
+    if all(type(value) in PLAIN and f"-{value!s}-" in f"-{call.id}-" for value in call.params.values()):
         return ""
     try:
         text = Portrait().of(call.params, 0)
