@@ -71,7 +71,9 @@ function takeOver(vitest, chosen) {
   };
   vitest.config.sequence.sequencer = class {
     sort(specs) {
-      return report.inOrder(specs, pathOf);
+      // Vitest has a file's projects in the order in which their searches happened to end.
+      const place = (spec) => vitest.projects.indexOf(projectOf(spec));
+      return report.inOrder([...specs].sort((a, b) => place(a) - place(b)), pathOf);
     }
   };
 }
