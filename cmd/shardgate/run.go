@@ -13,6 +13,7 @@ import (
 	"shardgate/artifacts"
 	"shardgate/artifacts/ledger"
 	"shardgate/cmd/config"
+	"shardgate/shell/runner"
 	"shardgate/verdict/gate"
 	"shardgate/verdict/notify"
 )
@@ -47,27 +48,30 @@ func (a *app) gateOptions(cfg *config.Config, commit string, q question) (gate.O
 	if options.Ledger, err = a.ledger(); err == nil {
 		options.Pool, err = a.poolFor(cfg, commit, q.selection)
 	}
-	// A verdict on some of the suites must not pass for one on all.
-	if all, _, _ := a.suitesAt(cfg, commit, nil); len(all) == len(options.Pool.Suites) {
+	if err == nil {
+		// On a host this would pass for a setup that the cut has broken.
+		err = options.Pool.Repo.Complete(a.ctx, commit)
+	}
+	var passedOver error
+	if err == nil {
+		var tree runner.Tree
+		if tree, err = options.Pool.Repo.Tree(a.ctx, commit); err == nil {
+			passedOver = cfg.CheckPassedOver(tree, options.Pool.Suites)
+		}
+	}
+	if len(q.Suite) == 0 {
+		options.Vet = cfg.CheckDropped
+		return options, cmp.Or(err, passedOver)
+	}
+	// A verdict on some of the tests must not pass for one on all.
+	if all, _, _ := a.suitesAt(cfg, commit, nil); len(all) == len(options.Pool.Suites) && passedOver == nil {
 		options.Vet = cfg.CheckDropped
 	} else {
 		for _, suite := range options.Pool.Suites {
 			options.OnlySuites = append(options.OnlySuites, suite.Name)
 		}
 	}
-	if err == nil {
-		// On a host this would pass for a setup that the cut has broken.
-		err = options.Pool.Repo.Complete(a.ctx, commit)
-	}
-	if err != nil || len(q.Suite) > 0 {
-		return options, err
-	}
-	tree, err := options.Pool.Repo.Tree(a.ctx, commit)
-	if err != nil {
-		return options, err
-	}
-	options.Vet = cfg.CheckDropped
-	return options, cfg.CheckPassedOver(tree, options.Pool.Suites)
+	return options, err
 }
 
 type runCommand struct {

@@ -18,7 +18,7 @@ type Undetected struct {
 	Suite shell.Suite
 }
 
-// foreignTests tell the tools that have no adapter by a test file, and by a manifest anywhere in the folder.
+// foreignTests tell the tools that have no adapter by a test file, and by a manifest beside or above it.
 var foreignTests = []struct {
 	tool           string
 	test, manifest *regexp.Regexp
@@ -40,6 +40,8 @@ var (
 	foreignStep = regexp.MustCompile(`(?:^|[\s/_'"]|\bts-)(` + foreignRunners +
 		`|playwright test|cypress run|wtr|web-test-runner|qunit|borp|cucumber-js|deno test)(?:[\s'"]|\.js|$)`)
 	checksOnly = regexp.MustCompile(`^\s*(npx )?(\w*lint|standard|semistandard|xo|tsc|echo)\b`)
+	// mereData is a folder of files that tests read, or the stub that Android's template leaves in every app.
+	mereData = regexp.MustCompile(`(?i)(^|/)_*(tests?|spec)_*[/_-](data|resources|assets|corpus)/|/ExampleUnitTest\.\w+$`)
 )
 
 // PassedOver finds the tests in dir that none of the detected suites would run, once for each tool.
@@ -64,22 +66,29 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 	}
 	for _, kind := range foreignTests {
 		runs := kind.tool == "bats" && slices.ContainsFunc(detected, func(s shell.Suite) bool { return s.Runner == "command" })
-		if runs || !f.hasAny(kind.manifest) {
+		homes := f.foldersWith(kind.manifest)
+		if runs || len(homes) == 0 {
 			continue
 		}
 		if at := slices.IndexFunc(f.files, func(file string) bool {
-			return kind.test.MatchString(file) && !isSample(file) && (kind.tool != "cargo" || rustTest.Match(f.read(file)))
+			return kind.test.MatchString(file) && isProjectsTest(file, homes) && (kind.tool != "cargo" || rustTest.Match(f.read(file)))
 		}); at >= 0 {
 			note(kind.tool, f.files[at])
 		}
 	}
+	root, _ := readJSProject(tree, nil, dir)
+	called := append(callsInOtherPackages(stepsOf(root.Scripts, "test")), "test")
 	for _, home := range append([]string{"."}, f.homes(func(name string) bool { return name == "package.json" })...) {
 		if showPiece.MatchString(home) {
 			continue
 		}
 		p, _ := readJSProject(tree, nil, path.Join(dir, home))
-		for _, step := range stepsOfTest(p.Scripts) {
-			if match := foreignStep.FindStringSubmatch(step); match != nil && !checksOnly.MatchString(step) && directCall(strings.Fields(step)) == nil {
+		calls := called
+		if home == "." {
+			calls = []string{"test"}
+		}
+		for _, step := range slices.Concat(stepsOf(p.Scripts, calls...)...) {
+			if match := foreignStep.FindStringSubmatch(step); match != nil && mayStartOthers(step) {
 				note(match[1], path.Join(home, "package.json"))
 			}
 		}
@@ -87,21 +96,85 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 	return found
 }
 
-// stepsOfTest are those of the test script, and of every script that one of them names.
-func stepsOfTest(scripts map[string]string) (steps []string) {
-	names := slices.Sorted(maps.Keys(scripts))
-	reached := []string{"test"}
-	for i := 0; i < len(reached); i++ {
-		script := strings.Join([]string{scripts["pre"+reached[i]], scripts[reached[i]], scripts["post"+reached[i]]}, ";")
-		steps = append(steps, stepEnd.Split(script, -1)...)
-		for _, word := range strings.Fields(stepEnd.ReplaceAllString(script, " ")) {
-			pattern := strings.TrimPrefix(strings.Trim(word, `'"()`), "npm:")
-			for _, name := range names {
-				if fits, _ := path.Match(pattern, name); fits && pattern[0] != '*' && !slices.Contains(reached, name) {
-					reached = append(reached, name)
-				}
+func (f folder) foldersWith(manifest *regexp.Regexp) map[string]bool {
+	folders := map[string]bool{}
+	for _, file := range f.files {
+		if manifest.MatchString(file) {
+			folders[path.Dir(file)] = true
+		}
+	}
+	return folders
+}
+
+// isProjectsTest reports whether a file lies in one of those folders, and is neither a sample nor data.
+func isProjectsTest(file string, homes map[string]bool) bool {
+	// What follows is a package's name, such as com.example.demo.
+	project, _, _ := strings.Cut("/"+file, "/src/test/")
+	if isSample(project) || mereData.MatchString(file) {
+		return false
+	}
+	for home := file; home != "."; {
+		if home = path.Dir(home); homes[home] {
+			return true
+		}
+	}
+	return false
+}
+
+// mayStartOthers is false for a linter or a runner of ours, to which a word is only a folder or a value.
+func mayStartOthers(step string) bool {
+	return !checksOnly.MatchString(step) && directCall(strings.Fields(step)) == nil
+}
+
+// stepsOf lists, script by script, the steps of those that are called and of every script that one of them calls.
+func stepsOf(scripts map[string]string, calls ...string) (steps [][]string) {
+	names, reached := slices.Sorted(maps.Keys(scripts)), map[string]bool{}
+	for calls = slices.Clone(calls); len(calls) > 0; calls = calls[1:] {
+		for _, name := range names {
+			if reached[name] || !callsScript(calls[0], name) {
+				continue
+			}
+			reached[name] = true
+			own := stepEnd.Split(strings.Join([]string{scripts["pre"+name], scripts[name], scripts["post"+name]}, ";"), -1)
+			steps = append(steps, own)
+			for _, step := range own {
+				calls = append(calls, possibleCalls(step)...)
 			}
 		}
 	}
 	return steps
+}
+
+// callsInOtherPackages are the words that may name a script of a member, or of a folder that a script enters.
+func callsInOtherPackages(scripts [][]string) (calls []string) {
+	for _, steps := range scripts {
+		entered := false
+		for _, step := range steps {
+			step = strings.Trim(step, " ()")
+			entered = entered || strings.HasPrefix(step, "cd ")
+			if entered || forMembers.MatchString(step) || entersPackage.MatchString(step) {
+				calls = append(calls, possibleCalls(step)...)
+			}
+		}
+	}
+	return calls
+}
+
+func possibleCalls(step string) (calls []string) {
+	if mayStartOthers(step) {
+		for _, word := range strings.Fields(step) {
+			calls = append(calls, strings.TrimPrefix(strings.Trim(word, `'"()`), "npm:"))
+		}
+	}
+	return calls
+}
+
+// callsScript reports whether a word is the script's name, a glob for it, or an expression as pnpm takes it.
+func callsScript(word, name string) bool {
+	if len(word) > 2 && word[0] == '/' && word[len(word)-1] == '/' {
+		fits, _ := regexp.MatchString(word[1:len(word)-1], name)
+		return fits
+	}
+	fits, _ := path.Match(word, name)
+	return fits && word != "" && word[0] != '*'
 }

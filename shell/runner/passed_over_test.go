@@ -7,6 +7,11 @@ import (
 
 func TestPassedOver(t *testing.T) {
 	scripts := func(text string) mapTree { return mapTree{"package.json": `{"scripts": {` + text + `}}`} }
+	withMember := func(test string) mapTree {
+		tree := scripts(`"unit": "jest", "test": "` + test + `"`)
+		tree["p/package.json"] = `{"scripts": {"unit": "mocha"}}`
+		return tree
+	}
 	for name, c := range map[string]struct {
 		tree mapTree
 		want string
@@ -24,6 +29,17 @@ func TestPassedOver(t *testing.T) {
 		"posttest":            {scripts(`"test": "jest", "posttest": "node_modules/.bin/_mocha"`), "mocha package.json"},
 		"a script apart":      {scripts(`"test": "jest *", "e2e": "playwright test"`), ""},
 		"only named":          {scripts(`"test": "eslint --env mocha . && node --test --test-reporter tap | tap-spec"`), ""},
+		"an ignored folder":   {scripts(`"test": "eslint e2e && jest --testPathIgnorePatterns e2e", "e2e": "playwright test"`), ""},
+		"a nameless script":   {scripts(`"": "", "test": "( node run.js '' )"`), ""},
+		"pnpm's expression":   {scripts(`"test": "pnpm run '/^test:/'", "test:a": "jest", "test:b": "ava"`), "ava package.json"},
+		"members' own name":   {withMember("jest && npm run unit --workspaces"), "mocha p/package.json"},
+		"after a cd":          {withMember("jest && (cd p && npm run unit)"), "mocha p/package.json"},
+		"the root's namesake": {withMember("npm run unit"), ""},
+		"com.example":         {mapTree{"go.mod": "", "pom.xml": "", "src/test/java/com/example/A.java": ""}, "junit src/test/java/com/example/A.java"},
+		"java of a sample":    {mapTree{"go.mod": "", "pom.xml": "", "examples/src/test/java/A.java": ""}, ""},
+		"android's stub":      {mapTree{"go.mod": "", "app/build.gradle": "", "app/src/test/java/ExampleUnitTest.java": ""}, ""},
+		"the docs' Gemfile":   {mapTree{"go.mod": "", "docs/Gemfile": "", "lexers/a_spec.rb": ""}, ""},
+		"a crate as data":     {mapTree{"go.mod": "", "tests/data/Cargo.toml": "", "tests/data/a.rs": "#[test]"}, ""},
 		"a member":            {mapTree{"go.mod": "", "web/package.json": `{"scripts": {"test": "karma start"}}`}, "karma web/package.json"},
 	} {
 		var got []string
