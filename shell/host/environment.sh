@@ -4,6 +4,12 @@
 # drop_credential NAME: unless a Pod's template has set it for the tests.
 drop_credential() { [[ " ${SG_KEEP-} " == *" $1 "* || ${SG_KEEP-} == '*' ]] || unset "$1"; }
 
+# exported_names: in order. A bash that was built without completion has no compgen.
+exported_names() {
+  compgen -e 2>/dev/null ||
+    LC_ALL=C awk 'BEGIN { for (name in ENVIRON) if (name ~ /^[A-Za-z_][A-Za-z0-9_]*$/) print name }' | LC_ALL=C sort
+}
+
 # fix_environment PATH_MODE PATH_PREFIX: the mode is "login" to ask the login shell for its PATH.
 fix_environment() {
   local name line
@@ -16,7 +22,7 @@ fix_environment() {
   [[ -z $2 ]] || PATH=${2//\~\//$HOME/}:$PATH
 
   shopt -s nocasematch
-  for name in $(compgen -e); do
+  for name in $(exported_names); do
     case $name in
       SG_* | SHARDGATE_JOB_* | TOKENIZERS_*) ;;
       *TOKEN* | *SECRET* | *PASSW* | *PASSPHRASE* | *_PASS | *_PWD | *CREDENTIAL* | *_KEY | *_KEY_* | *APIKEY* | *_PAT | \

@@ -6,6 +6,7 @@
 # shellcheck source-path=SCRIPTDIR
 . "${0%/*}/common.sh"
 . "$bin/processes.sh"
+. "$bin/environment.sh"
 . "$bin/guard.sh"
 . "$bin/checkout.sh"
 . "$bin/prepare.sh"
