@@ -62,7 +62,8 @@ func pinnedVersions(files *source.Tree, dir string) string {
 	for inside := true; inside; dir, inside = path.Dir(dir), dir != path.Dir(dir) {
 		for _, name := range []string{
 			".tool-versions", "mise.toml", ".mise.toml", ".nvmrc", ".node-version", ".python-version", ".ruby-version",
-			".go-version", ".java-version", "rust-toolchain", "rust-toolchain.toml",
+			".go-version", ".java-version", "rust-toolchain", "rust-toolchain.toml", ".bun-version", ".php-version", ".sdkmanrc",
+			"global.json", ".config/mise.toml", ".config/mise/config.toml", ".mise/config.toml", "mise/config.toml", "mise.lock",
 		} {
 			if file := path.Join(dir, name); files.Has(file) {
 				found = append(found, source.EscapeMeta(file))
