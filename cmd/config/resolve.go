@@ -65,7 +65,7 @@ func (c *Config) CheckPassedOver(tree runner.Tree, suites []shell.Suite) error {
 }
 
 func evidence(tests runner.Undetected) string {
-	return artifacts.PlainLine(tests.File) + " shows tests for " + tests.Tool
+	return artifacts.PlainLine(tests.File) + " shows tests for " + artifacts.PlainLine(tests.Tool)
 }
 
 // CheckDropped fails if a suite is detected only at the base while its tests are still there. The

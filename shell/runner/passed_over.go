@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"fmt"
 	"maps"
 	"path"
 	"regexp"
@@ -40,6 +41,8 @@ var (
 	foreignStep = regexp.MustCompile(`(?:^|[\s/_'"]|\bts-)(` + foreignRunners +
 		`|playwright test|cypress run|wtr|web-test-runner|qunit|borp|cucumber-js|deno test)(?:[\s'"]|\.js|$)`)
 	checksOnly = regexp.MustCompile(`^\s*(npx )?(\w*lint|standard|semistandard|xo|tsc|echo)\b`)
+	// standsApart is a step whose tests are detected by themselves, or that only checks types.
+	standsApart = regexp.MustCompile(`\b(go test|py\.?test|bats|tsd|tstyche|[\w-]*tsc)\b`)
 	// mereData is a folder of files that tests read, or the stub that Android's template leaves in every app.
 	mereData = regexp.MustCompile(`(?i)(^|/)_*(tests?|spec)_*[/_-](data|resources|assets|corpus)/|/ExampleUnitTest\.\w+$`)
 )
@@ -54,7 +57,7 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 			if tool == "bats" {
 				suite = f.batsSuite()
 			}
-			suite.Name = jsSuiteName(tool)
+			suite.Name = jsSuiteName(fmt.Sprintf("%.40s", tool))
 			found = append(found, Undetected{tool, path.Join(dir, file), suite})
 		}
 	}
@@ -76,13 +79,14 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 			note(kind.tool, f.files[at])
 		}
 	}
-	root, _ := readJSProject(tree, nil, dir)
+	files := slices.Sorted(slices.Values(tree.Files()))
+	root, _ := readJSProject(tree, files, dir)
 	called := append(callsInOtherPackages(stepsOf(root.Scripts, "test")), "test")
 	for _, home := range append([]string{"."}, f.homes(func(name string) bool { return name == "package.json" })...) {
 		if showPiece.MatchString(home) {
 			continue
 		}
-		p, _ := readJSProject(tree, nil, path.Join(dir, home))
+		p, _ := readJSProject(tree, files, path.Join(dir, home))
 		calls := called
 		if home == "." {
 			calls = []string{"test"}
@@ -92,8 +96,23 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 				note(match[1], path.Join(home, "package.json"))
 			}
 		}
+		if step := p.opaqueStep(); step != "" && len(found) == 0 {
+			note(step, path.Join(home, "package.json"))
+		}
 	}
 	return found
+}
+
+// opaqueStep is a step of the test script that looks as if it starts tests, and that no suite stands for.
+func (p jsProject) opaqueStep() string {
+	steps, _ := p.steps()
+	for _, step := range steps {
+		if !step.hasRunner() && step.ofMembers == nil && !standsApart.MatchString(step.command) &&
+			(p.startsRunner() || p.configuredRunner(p.manager()) == "") {
+			return step.command
+		}
+	}
+	return ""
 }
 
 func (f folder) foldersWith(manifest *regexp.Regexp) map[string]bool {
