@@ -90,7 +90,7 @@ func (j *Judge) compareFile(v *artifacts.Verdict, f *file, before *artifacts.Fil
 	}
 	tests := before.Tests
 	if slices.ContainsFunc(tests, func(t artifacts.Test) bool { return t.Case != "" }) {
-		tests = namedAs(now.Tests, tests)
+		tests = NamedAs(now.Tests, tests)
 	}
 	for i, test := range tests {
 		same := i < len(now.Tests) && now.Tests[i].Name == test.Name && now.Tests[i].Status == test.Status

@@ -14,7 +14,7 @@ func (h *hearing) aligned(seen *sighting) *sighting {
 	}
 	if h.realigned[seen] == nil {
 		result := *seen.FileResult
-		result.Tests = namedAs(h.namer.Tests, result.Tests)
+		result.Tests = NamedAs(h.namer.Tests, result.Tests)
 		h.realigned[seen] = &sighting{by: seen.by, FileResult: &result}
 	}
 	return h.realigned[seen]
@@ -51,9 +51,9 @@ func (h *hearing) allAligned(list []*sighting) []*sighting {
 	return list
 }
 
-// namedAs gives each test the name that its case has in model. One that model lacks keeps its name,
+// NamedAs gives each test the name that its case has in model. One that model lacks keeps its name,
 // as an edited test does, unless another has taken that.
-func namedAs(model, tests []artifacts.Test) []artifacts.Test {
+func NamedAs(model, tests []artifacts.Test) []artifacts.Test {
 	free := map[string][]string{}
 	for _, test := range model {
 		if test.Case != "" {

@@ -15,6 +15,7 @@ import (
 	"shardgate/artifacts/ledger"
 	"shardgate/artifacts/source"
 	"shardgate/pool"
+	"shardgate/verdict"
 	"shardgate/verdict/gate"
 )
 
@@ -139,6 +140,8 @@ type inquiry struct {
 	host string
 	// passedAtBase are the tests whose silence at a later commit says nothing of that commit.
 	passedAtBase []string
+	// failures are the file's failed tests at the cut, whose names a probe's numbered cases are given.
+	failures []artifacts.Test
 	// listed has the suite's files at each commit that was asked, for files that are not in git.
 	listed map[int][]string
 	// results has the file's latest result at each commit.
@@ -165,6 +168,7 @@ func openCases(findings []artifacts.Finding, attempts []artifacts.Attempt, commi
 			if a := byID[seen.Attempt]; seen.Status == artifacts.Failed && a.ID != "" {
 				c.env = artifacts.Environment{OS: a.Env.OS, Arch: a.Env.Arch, Image: a.Env.Image}
 				c.quiet = c.quiet || a.Quiet
+				c.noteFailures(a)
 			}
 		}
 		// Failing alone is the plainer sign, so a file that does is probed alone.
@@ -173,6 +177,17 @@ func openCases(findings []artifacts.Finding, attempts []artifacts.Attempt, commi
 		}
 	}
 	return cases
+}
+
+// noteFailures keeps those of the first attempt, since the findings have their names from it.
+func (c *inquiry) noteFailures(attempt artifacts.Attempt) {
+	results := attempt.Results
+	if len(results) == 0 && attempt.Partial != nil {
+		results = []artifacts.FileResult{*attempt.Partial}
+	}
+	if at := slices.IndexFunc(results, func(r artifacts.FileResult) bool { return r.Path == c.Path }); at >= 0 && c.failures == nil {
+		c.failures = results[at].Tests
+	}
 }
 
 // onlyHost returns a host on which the findings fail, if they passed at the cut on another. A pass there would prove nothing.
@@ -220,8 +235,10 @@ func (c *inquiry) read(attempt artifacts.Attempt, commit int, path string) mark 
 	case at < 0:
 		c.trouble = "its runner gave no result for it"
 	default:
-		c.results[commit] = attempt.Results[at]
-		return c.readResult(attempt.Results[at])
+		result := attempt.Results[at]
+		result.Tests = verdict.NamedAs(c.failures, result.Tests)
+		c.results[commit] = result
+		return c.readResult(result)
 	}
 	return skipped
 }
