@@ -174,14 +174,30 @@ func (f folder) pytestOption(groupOption, extraOption string) string {
 		Project struct {
 			Extras map[string][]any `toml:"optional-dependencies"`
 		}
+		Tool struct {
+			Poetry struct {
+				Group  map[string]struct{ Dependencies map[string]any }
+				Extras map[string][]any
+			}
+		}
 	}
 	if toml.Unmarshal(f.read("pyproject.toml"), &manifest) != nil {
 		return ""
 	}
-	for i, lists := range []map[string][]any{manifest.Groups, manifest.Project.Extras} {
+	poetrys := map[string][]any{}
+	for name, group := range manifest.Tool.Poetry.Group {
+		for dependency := range group.Dependencies {
+			poetrys[name] = append(poetrys[name], dependency)
+		}
+	}
+	kinds := []map[string][]any{manifest.Groups, manifest.Project.Extras}
+	if groupOption == "--with" {
+		kinds = append(kinds, poetrys, manifest.Tool.Poetry.Extras)
+	}
+	for i, lists := range kinds {
 		for _, name := range slices.Sorted(maps.Keys(lists)) {
 			if slices.ContainsFunc(lists[name], func(entry any) bool { text, _ := entry.(string); return strings.HasPrefix(text, "pytest") }) {
-				return " " + shell.Quote([]string{groupOption, extraOption}[i], name)
+				return " " + shell.Quote([]string{groupOption, extraOption}[i%2], name)
 			}
 		}
 	}

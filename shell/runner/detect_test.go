@@ -14,6 +14,9 @@ func TestDetect(t *testing.T) {
 		"pytest:; go:": {"d/pytest.ini": "", "d/x/go.mod": "", "d/x/a_test.go": ""},
 		"pytest:UV_PROJECT_ENVIRONMENT=.venv uv sync --frozen --extra t":                          {"d/uv.lock": "", "d/pyproject.toml": "[project.optional-dependencies]\ndocs = ['x']\nt = ['pytest>7']"},
 		"pytest:python3 -m venv .venv && . .venv/bin/activate && poetry install --no-interaction": {"d/poetry.lock": "", "d/conftest.py": ""},
+		"pytest:python3 -m venv .venv && . .venv/bin/activate && poetry install --no-interaction --with t": {
+			"d/poetry.lock": "", "d/pyproject.toml": "[tool.poetry.group.t.dependencies]\npytest = '*'",
+		},
 		"pytest:python3 -m venv .venv && .venv/bin/python -m pip install --quiet pytest -r requirements-dev.txt -e .": {
 			"d/requirements-dev.txt": "", "d/requirements-docs.txt": "", "d/setup.py": "", "d/t/a_test.py": "",
 		},

@@ -3,6 +3,7 @@ package runner
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"shardgate/shell"
 )
@@ -36,13 +37,14 @@ func (p pytest) Decode(files []string, out Output) Decoded {
 var (
 	// pytestPart is what our plugin adds to a name, and pytest cannot select.
 	pytestPart        = regexp.MustCompile(`^\((module|teardown)\)$| > (\(.*\)|\[.*[\])])$`)
+	pytestFromPath    = regexp.MustCompile(`^(python[0-9.]* -m )?pytest( |$)`)
 	numberedParameter = regexp.MustCompile(`[\[-][A-Za-z_]\w*\d[\]-]`)
 )
 
 func (p pytest) Reproduce(files []string, test string) string {
 	command := p.Command()
-	if command == p.usual && slices.Contains(p.suite.Deps.Paths, ".venv") {
-		command = ".venv/bin/python -m pytest"
+	if start := pytestFromPath.FindString(command); start != "" && slices.Contains(p.suite.Deps.Paths, ".venv") {
+		command = ".venv/bin/python -m pytest" + command[len(strings.TrimSpace(start)):]
 	} else if command == p.usual {
 		command = "PYTHONPATH=.:src pytest"
 	}

@@ -9,10 +9,11 @@ export PYTHONHASHSEED=${PYTHONHASHSEED:-0}
 command=$SHARDGATE_COMMAND
 
 from_path='^(python[0-9.]* -m )?pytest( |$)'
-if [[ $command == pytest && -x .venv/bin/pytest ]]; then
+if [[ $command =~ $from_path && -x .venv/bin/python ]]; then
+	# Another pytest would lack what is installed there, so its tests would fail at both commits.
 	export VIRTUAL_ENV=$PWD/.venv PATH=$PWD/.venv/bin:$PATH
-	command='python -m pytest'
-elif [[ $command =~ $from_path && ! -x .venv/bin/pytest ]]; then
+	[[ $command != pytest* ]] || command="python -m $command"
+elif [[ $command =~ $from_path ]]; then
 	# The project may be installed from another checkout, and then it is not this commit.
 	if [[ -d src && ! -e src/__init__.py ]]; then
 		PYTHONPATH=$PWD/src${PYTHONPATH:+:$PYTHONPATH}
