@@ -41,8 +41,8 @@ var (
 	foreignStep = regexp.MustCompile(`(?:^|[\s/_'"]|\bts-)(` + foreignRunners +
 		`|playwright test|cypress run|wtr|web-test-runner|qunit|borp|cucumber-js|deno test)(?:[\s'"]|\.js|$)`)
 	checksOnly = regexp.MustCompile(`^\s*(npx )?(\w*lint|standard|semistandard|xo|tsc|echo)\b`)
-	// standsApart is a step whose tests are detected by themselves, or that only checks types.
-	standsApart = regexp.MustCompile(`\b(go test|py\.?test|bats|tsd|tstyche|[\w-]*tsc)\b`)
+	// standsApart is a step whose tests are detected by themselves, or that checks, compiles or tidies up around them.
+	standsApart = regexp.MustCompile(`\b(go test|py\.?test|bats|tsd|tstyche|[\w-]*tsc|babel|swc|c?spell|check|coverage|clean(up)?|stop|teardown)\b`)
 	// mereData is a folder of files that tests read, or the stub that Android's template leaves in every app.
 	mereData = regexp.MustCompile(`(?i)(^|/)_*(tests?|spec)_*[/_-](data|resources|assets|corpus)/|/ExampleUnitTest\.\w+$`)
 )

@@ -32,6 +32,7 @@ func TestPassedOver(t *testing.T) {
 		"one that is the suite": {mapTree{"jest.config.js": "", "package.json": `{"scripts": {"test": "craco test"}}`}, ""},
 		"npm's placeholder":     {scripts(`"test": "echo \"Error: no test specified\" && exit 1"`), ""},
 		"steps seen to":         {scripts(`"test": "jest && go test ./... && tsc --noEmit -p test && prettier -c test && rimraf test/out"`), ""},
+		"chores":                {scripts(`"test": "cspell test && babel test -d out && jest && ./stop-test-db.sh && node check-test-coverage.js"`), ""},
 		"a script apart":        {scripts(`"test": "jest *", "e2e": "playwright test"`), ""},
 		"only named":            {scripts(`"test": "eslint --env mocha . && node --test --test-reporter tap | tap-spec"`), ""},
 		"an ignored folder":     {scripts(`"test": "eslint e2e && jest --testPathIgnorePatterns e2e", "e2e": "playwright test"`), ""},
