@@ -125,6 +125,8 @@ type Attempt struct {
 	Started   time.Time `json:"started,omitzero"`
 	Ended     time.Time `json:"ended,omitzero"`
 	Collected time.Time `json:"collected,omitzero"`
+	// Overhead is the seconds that its runner spent on no file, as on a database for the whole process. It is 0 if unknown.
+	Overhead float64 `json:"overhead,omitempty"`
 	// Changed says that it left changes in the tree; they are in its evidence as a patch.
 	Changed   bool     `json:"changed,omitempty"`
 	Survivors []string `json:"survivors,omitempty"`

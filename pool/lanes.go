@@ -1,6 +1,7 @@
 package pool
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -39,13 +40,14 @@ func (r Rule) Matches(file string) bool {
 
 func (o Options) schedulerConfig() sched.Config {
 	config := sched.Config{Suites: map[string]sched.SuiteSpec{}, Eager: o.Eager}
-	suites := map[string]shell.Suite{}
+	suites, together := map[string]shell.Suite{}, map[string]*regexp.Regexp{}
 	for _, suite := range o.Suites {
-		spec := sched.SuiteSpec{Recipe: suite.Recipe()}
+		spec := sched.SuiteSpec{Recipe: suite.Recipe(), Overhead: o.Overheads[suite.Name]}
 		// A suite without an adapter is refused when the pool starts.
 		if adapter, err := runner.New(suite); err == nil {
 			traits := adapter.Traits()
 			spec.StartSeconds, spec.Yields, spec.Splits = traits.StartSeconds, traits.Yields, traits.Splits
+			together[suite.Name] = traits.Together
 		}
 		suites[suite.Name], config.Suites[suite.Name] = suite, spec
 	}
@@ -56,7 +58,9 @@ func (o Options) schedulerConfig() sched.Config {
 		})
 	}
 	heavy := o.heavyFrom()
-	config.Describe = func(id artifacts.FileID) sched.File { return o.describe(suites[id.Suite], id, heavy[id.Suite]) }
+	config.Describe = func(id artifacts.FileID) sched.File {
+		return o.describe(suites[id.Suite], id, heavy[id.Suite], together[id.Suite] != nil && together[id.Suite].MatchString(id.Path))
+	}
 	return config
 }
 
@@ -84,13 +88,14 @@ func (o Options) setting(host Host) string {
 	return shell.Digest(host.Address, host.Workdir, host.Path, host.Kube, o.Suites)
 }
 
-func (o Options) describe(suite shell.Suite, id artifacts.FileID, heavy int64) sched.File {
+func (o Options) describe(suite shell.Suite, id artifacts.FileID, heavy int64, together bool) sched.File {
 	timing, known := o.Timings[id]
-	file := sched.File{Lane: sched.Lane{Timeout: suite.Timeout}, First: o.First[id]}
+	file := sched.File{Lane: sched.Lane{Timeout: suite.Timeout, Together: together}, First: o.First[id]}
 	if known {
 		file.Seconds = max(timing.Seconds, 1e-6)
 	}
-	if timing.PeakBytes >= heavy {
+	// The memory of files that run together is that of them all.
+	if timing.PeakBytes >= heavy && !together {
 		file.Memory = timing.PeakBytes
 	}
 	var needs []string

@@ -71,6 +71,8 @@ type Options struct {
 	Recorder Recorder
 
 	Timings map[artifacts.FileID]artifacts.Timing
+	// Overheads is what a process of each suite usually spends on no file, in seconds.
+	Overheads map[string]float64
 	// First are files that are likely to fail, and go first.
 	First   map[artifacts.FileID]bool
 	Records map[string]artifacts.HostRecord

@@ -122,7 +122,7 @@ func (l *Ledger) surplusCommits(limit int, bases map[string]bool, releases func(
 // litter is what a crash left of a removal, or of a write outside the runs.
 func (l *Ledger) litter() (paths []string) {
 	for dir, prefixes := range map[string][]string{
-		l.Dir:             {".files.json", ".notable.json", ".hosts.json", ".latest"},
+		l.Dir:             {".files.json", ".notable.json", ".hosts.json", ".overheads.json", ".latest"},
 		l.path("runs"):    {".gone-"},
 		l.path("commits"): {".gone-"},
 	} {

@@ -25,6 +25,8 @@ type FileRecord struct {
 	// Seen is when it was last measured, in Unix seconds, and Failing says whether it failed then.
 	Seen    int64 `json:"seen"`
 	Failing bool  `json:"failing,omitempty"`
+	// Idle says that none of its tests ran then.
+	Idle bool `json:"idle,omitempty"`
 	// Breaks has an entry for each run in which it had an introduced failure, and Flakes for each
 	// run and flaky test. Both have the oldest first.
 	Breaks []Mishap `json:"breaks,omitempty"`
@@ -77,7 +79,7 @@ func (w *Writer) Learn(attempts []artifacts.Attempt, verdict artifacts.Verdict, 
 		if err := writeJSON(w.ledger.path("files.json"), records, unsynced); err != nil {
 			return err
 		}
-		return writeJSON(w.ledger.path("notable.json"), notable(records), unsynced)
+		return cmp.Or(writeJSON(w.ledger.path("notable.json"), notable(records), unsynced), w.ledger.learnOverheads(attempts))
 	})
 }
 
@@ -146,6 +148,7 @@ func addMishap(mishaps []Mishap, mishap Mishap) []Mishap {
 // of its usual time, and one with a failed test is believed only for want of better.
 func (r *FileRecord) measure(result artifacts.FileResult) {
 	r.Failing = result.Failing()
+	r.Idle = !slices.ContainsFunc(result.Tests, func(test artifacts.Test) bool { return test.Status >= artifacts.Passed })
 	switch {
 	case result.Fault == artifacts.ReasonOutOfMemory:
 		r.PeakBytes = max(r.PeakBytes, result.PeakBytes)

@@ -122,7 +122,7 @@ func (s *Scheduler) cut(b *batch) []item {
 	if b.lane.Alone || b.lane.Exclusive {
 		most = 1
 	}
-	idle := max(1, s.expectedSlots(b.lane.Needs)-float64(s.outlook.count))
+	idle := s.idleSlots(b)
 	withPartOf := func(list []item, among float64) int {
 		return min(most, len(sh.items)+int(math.Ceil(float64(len(list))/among)))
 	}
@@ -139,7 +139,7 @@ func (s *Scheduler) cut(b *batch) []item {
 	sh.fill(&b.first, most)
 	sh.trade(&b.rest)
 	// A remainder that is quicker than a runner's start is not worth a shard.
-	if b.seconds < s.starts[b.request.Suite] && len(sh.items)+b.len() <= most {
+	if b.seconds < s.leastWorth(b) && len(sh.items)+b.len() <= most {
 		sh.items = append(sh.items, b.items()...)
 		b.first, b.short, b.rest, b.seconds = nil, nil, nil, 0
 	}

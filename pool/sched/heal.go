@@ -104,6 +104,7 @@ func hasFault(result artifacts.FileResult) bool { return result.Fault != "" }
 // learnFrom draws from an attempt what concerns its host and the estimates.
 func (s *Scheduler) learnFrom(r *run, a artifacts.Attempt) {
 	h, key := r.host, r.tree()
+	s.learnOverhead(r, a)
 	if a.Env.Runner != "" {
 		h.runners[key] = a.Env.Runner
 	}

@@ -168,7 +168,7 @@ func (s *Scheduler) enqueue(template batch, files []string) {
 		if b == nil {
 			b = new(template)
 			b.lane = lanes[i]
-			b.whole = b.part != nil || b.whole && !b.lane.Alone && !b.lane.Exclusive
+			b.whole = b.part != nil || (b.whole || b.lane.Together) && !b.lane.Alone && !b.lane.Exclusive
 			byLane[b.lane], batches = b, append(batches, b)
 		}
 		b.add(it)
@@ -238,7 +238,7 @@ func (b *batch) rank() int {
 		return 1
 	case b.lane.Exclusive:
 		return 2
-	case b.lane.Needs != "" || b.part != nil:
+	case b.lane.Needs != "" || b.part != nil || b.lane.Together:
 		return 3
 	}
 	return lastRank

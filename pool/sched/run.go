@@ -242,15 +242,6 @@ func (s *Scheduler) Started(id string, count int, file string, yielding bool, no
 	s.expect(r, secondsAfter(r.fileEnd(), max(0, r.unstarted)))
 }
 
-// learnStart is wary of what is not the start itself: loading many files, a cold build, a reconnect.
-func (s *Scheduler) learnStart(r *run) {
-	if name := r.attempt.Suite; len(r.items) <= 32 && r.attempt.Started.After(s.began) {
-		usual := s.config.Suites[name].StartSeconds
-		took := min(max(r.underWay.Sub(r.attempt.Started).Seconds(), usual), 8*usual)
-		s.starts[name] += (took - s.starts[name]) / 3
-	}
-}
-
 // takeBack requeues the files that a yielding attempt will not start.
 func (s *Scheduler) takeBack(r *run) {
 	unstarted := r.items[max(r.started, r.current+1):]

@@ -40,6 +40,8 @@ type SuiteSpec struct {
 	Recipe         string
 	StartSeconds   float64
 	Yields, Splits bool
+	// Overhead is what its processes spent on no file in earlier runs, in seconds.
+	Overhead float64
 }
 
 // File is one file's lane and history.
@@ -56,8 +58,10 @@ type Lane struct {
 	Needs            string
 	Alone, Exclusive bool
 	Split            bool
-	Timeout          time.Duration
-	Memory           int64
+	// Together files are not cut into shards.
+	Together bool
+	Timeout  time.Duration
+	Memory   int64
 }
 
 // Tree is a suite at a commit.
@@ -143,7 +147,9 @@ func New(config Config, now time.Time) *Scheduler {
 	}
 	s.starts, s.processors = map[string]float64{}, map[string]*processors{}
 	for name, suite := range config.Suites {
-		s.starts[name] = suite.StartSeconds
+		if s.starts[name] = suite.StartSeconds; suite.isCostly(suite.Overhead) {
+			s.starts[name] = suite.Overhead
+		}
 	}
 	for _, spec := range config.Hosts {
 		s.addHost(spec)

@@ -23,7 +23,7 @@ func TestEveryFileGetsItsTrueResultOnce(t *testing.T) {
 			w.config.Hosts[0].Tags, w.config.Eager = []string{"gpu"}, rng.IntN(4) == 0
 			files := w.addFiles(rng, 1+rng.IntN(80))
 			cold := rng.IntN(3) == 0
-			w.cores = rng.IntN(4)
+			w.cores, w.overhead = rng.IntN(4), float64(seed%5/4*10)
 			for _, path := range files {
 				w.edit(path, func(f *truth) {
 					if cold {
@@ -38,6 +38,8 @@ func TestEveryFileGetsItsTrueResultOnce(t *testing.T) {
 						f.fault = "hungry"
 					case 3:
 						f.Alone = true
+					case 20, 21, 22:
+						f.Together = true
 					case 4:
 						f.Exclusive = true
 					case 5:

@@ -72,6 +72,10 @@ func (s *Scheduler) queuedWork() (work float64) {
 func (s *Scheduler) budget(b *batch) float64 {
 	suite, start := s.config.Suites[b.request.Suite], s.starts[b.request.Suite]
 	share := s.fairShare()
+	if suite.isCostly(start) {
+		// The running attempts' starts are in that, and those of the idle slots are yet to come.
+		share -= start * (1 - s.idleSlots(b)/s.expectedSlots(b.lane.Needs))
+	}
 	if b.lane.Needs != "" {
 		share = max(share, b.seconds/s.expectedSlots(b.lane.Needs))
 	}
@@ -103,5 +107,5 @@ func (s *Scheduler) budget(b *batch) float64 {
 		// No run ends before its longest file, so a shard may as well last that long.
 		share = max(share, part*s.longest(b))
 	}
-	return min(max(share, 2*start), max(60, 200*start))
+	return min(max(share, 2*s.leastWorth(b)), max(60, 200*start))
 }

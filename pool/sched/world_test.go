@@ -63,6 +63,8 @@ type world struct {
 	files map[string]truth
 	// cores is how many all the hosts share, or 0 if they do not say.
 	cores int
+	// overhead is what each process takes beyond the runner's usual start.
+	overhead float64
 	// Hosts that never answer, whose setup fails, or that lack the runner.
 	dead, noSetup, noRunner map[string]bool
 	down                    map[string]bool
@@ -221,7 +223,8 @@ func (w *world) launch(p *process) {
 		}
 	}
 	w.live[a.ID], neighbours[a.Slot] = p, p
-	w.after(startSeconds, func() { w.step(p, 0) })
+	p.Attempt.Overhead = startSeconds + w.overhead
+	w.after(p.Attempt.Overhead, func() { w.step(p, 0) })
 }
 
 func (w *world) step(p *process, at int) {

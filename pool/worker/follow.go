@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -28,6 +29,8 @@ type ending struct {
 	survivors       bool
 	// peaks is the most memory that was seen while each file ran.
 	peaks map[string]int64
+	// running is how long it is since the runner told its version, or 0.
+	running time.Duration
 }
 
 func launchLine(id, kind string, settings, files []string) []string {
@@ -42,6 +45,7 @@ type follower struct {
 	mu    sync.Mutex
 	file  string
 	peaks map[string]int64
+	began time.Time
 }
 
 func (f *follower) hear(verb, rest string) {
@@ -56,6 +60,7 @@ func (f *follower) hear(verb, rest string) {
 	case "queued", "admitted":
 		f.watch(Progress{Queued: verb == "queued", Admitted: verb == "admitted"})
 	case "version":
+		f.began = cmp.Or(f.began, time.Now())
 		f.watch(Progress{Runner: artifacts.PlainLine(rest)})
 	case "fail":
 		f.watch(Progress{Failing: rest})
@@ -67,6 +72,9 @@ func (f *follower) hear(verb, rest string) {
 		end := ending{peaks: f.peaks, survivors: strings.HasSuffix(rest, " survivors")}
 		if _, err := fmt.Sscan(rest, &end.how, &end.status, &end.size, &end.killedForMemory); err != nil {
 			end = ending{how: "broken"}
+		}
+		if !f.began.IsZero() {
+			end.running = time.Since(f.began)
 		}
 		f.peaks = nil
 		select {

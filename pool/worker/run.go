@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"math"
 	"path"
 	"path/filepath"
 	"slices"
@@ -77,6 +78,7 @@ func (w *Worker) run(ctx context.Context, job Job, outcome *Outcome) error {
 		if readable != nil {
 			log = readable
 		}
+		a.Overhead = overhead(*a, end.running)
 		return err
 	case end.how == "no-folder":
 		a.Ending, a.Listed = artifacts.EndComplete, []string{}
@@ -86,6 +88,17 @@ func (w *Worker) run(ctx context.Context, job Job, outcome *Outcome) error {
 		return w.list(ctx, a, out)
 	}
 	return nil
+}
+
+func overhead(a artifacts.Attempt, running time.Duration) float64 {
+	if a.Purpose != artifacts.PurposeSweep || a.Ending != artifacts.EndComplete || a.Part != "" || running == 0 {
+		return 0
+	}
+	seconds := running.Seconds()
+	for _, result := range a.Results {
+		seconds -= result.Seconds
+	}
+	return max(math.Round(seconds*100), 1) / 100
 }
 
 // jobKind names the function of the host's attempt.sh that does an attempt.

@@ -28,8 +28,12 @@ func newJest(suite shell.Suite) (Runner, error) {
 }
 
 func newVitest(suite shell.Suite) (Runner, error) {
-	return javaScript{base{suite, jsUsual["vitest"]}, Traits{StartSeconds: 0.7, Relates: true, Tools: needsNode}, vitestSelection}, nil
+	traits := Traits{StartSeconds: 0.7, Relates: true, Tools: needsNode, Together: typeTest}
+	return javaScript{base{suite, jsUsual["vitest"]}, traits, vitestSelection}, nil
 }
+
+// typeTest is a file for which Vitest checks the types of the whole project.
+var typeTest = regexp.MustCompile(`\.(test|spec)-d\.[cm]?[jt]sx?$`)
 
 func newNode(suite shell.Suite) (Runner, error) {
 	return javaScript{base{suite, jsUsual["node"]}, Traits{StartSeconds: 0.1, Yields: true, Tools: needsNode}, nodeSelection}, nil

@@ -27,6 +27,7 @@ package runner
 
 import (
 	"embed"
+	"regexp"
 
 	"shardgate/artifacts"
 )
@@ -95,6 +96,8 @@ type Traits struct {
 	Yields bool
 	// Splits says that it honours SHARDGATE_PART.
 	Splits bool
+	// Together, if set, matches files that cost as much one by one as all at once, and so share a shard.
+	Together *regexp.Regexp
 	// Blind says that it cannot tell which file is running, so that its files share their timeouts.
 	Blind bool
 	// SharesTree says that its files are written to run side by side in one folder, and that its build

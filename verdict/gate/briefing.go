@@ -155,7 +155,7 @@ func (b *briefing) listBaseByGit(ctx context.Context, suite shell.Suite) ([]stri
 // poolOptions are the caller's, with what the ledger remembers.
 func (b *briefing) poolOptions() (pool.Options, error) {
 	options := b.o.Pool
-	options.Records = b.o.Ledger.Hosts()
+	options.Records, options.Overheads = b.o.Ledger.Hosts(), b.o.Ledger.Overheads()
 	diff, err := b.diff()
 	options.Timings = timings(b.files(), diff.Renamed, options.Suites)
 	options.First = likelyToFail(b.files(), diff.Changed, options.Suites, time.Now())

@@ -30,12 +30,13 @@ func timings(records []ledger.FileRecord, renamed map[string]string, suites []sh
 }
 
 // likelyToFail picks the files that changed, failed last time, or broke or flaked lately or often.
+// One that ran no test goes with them, since it too is then tried at the base.
 func likelyToFail(records []ledger.FileRecord, changed []string, suites []shell.Suite, now time.Time) map[artifacts.FileID]bool {
 	const lately, often = 14 * 24 * time.Hour, 2
 	first := map[artifacts.FileID]bool{}
 	for _, record := range records {
 		mishaps := slices.Concat(record.Breaks, record.Flakes)
-		if record.Failing || len(mishaps) >= often || len(mishaps) > 0 && now.Sub(mishaps[0].At) < lately {
+		if record.Failing || record.Idle || len(mishaps) >= often || len(mishaps) > 0 && now.Sub(mishaps[0].At) < lately {
 			first[record.FileID] = true
 		}
 	}
