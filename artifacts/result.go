@@ -5,6 +5,7 @@ package artifacts
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -44,14 +45,27 @@ func (s *Status) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// Case is a digest of a test's parameters, where its name may hold only their place in a list, and
+// else 0. It is so short that a Test, of which a run may hold a million, is no larger for it.
+type Case uint32
+
+// MarshalText implements encoding.TextMarshaler.
+func (c Case) MarshalText() ([]byte, error) { return fmt.Appendf(nil, "%08x", uint32(c)), nil }
+
+// UnmarshalText keeps the start of a digest in hexadecimal.
+func (c *Case) UnmarshalText(text []byte) error {
+	number, err := strconv.ParseUint("0"+string(text[:min(len(text), 8)]), 16, 32)
+	*c = Case(number)
+	return err
+}
+
 // Test is one test's result in one attempt.
 type Test struct {
 	// Name is unique in its file: the second test of one name ends in " #2".
 	Name    string `json:"name"`
 	Message string `json:"message,omitempty"`
+	Case    Case   `json:"case,omitzero"`
 	Status  Status `json:"status"`
-	// Case is a digest of the test's parameters, where its name may hold only their place in a list.
-	Case string `json:"case,omitempty"`
 	// Retried marks a pass that needed the runner's own retry.
 	Retried bool `json:"retried,omitempty"`
 	// Race marks a failure reported by a race detector.

@@ -89,7 +89,7 @@ func (j *Judge) compareFile(v *artifacts.Verdict, f *file, before *artifacts.Fil
 		fixed(wholeFile)
 	}
 	tests := before.Tests
-	if slices.ContainsFunc(tests, func(t artifacts.Test) bool { return t.Case != "" }) {
+	if slices.ContainsFunc(tests, func(t artifacts.Test) bool { return t.Case != 0 }) {
 		tests = NamedAs(now.Tests, tests)
 	}
 	for i, test := range tests {

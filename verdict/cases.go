@@ -24,12 +24,12 @@ func (h *hearing) aligned(seen *sighting) *sighting {
 func (h *hearing) alignCases() {
 	f := h.file
 	var named []artifacts.Test
-	names, cases := map[string]bool{}, map[string]bool{}
+	names, cases := map[string]bool{}, map[artifacts.Case]bool{}
 	// A part, or a result that a fault cut short, has only some of the cases.
 	for _, seen := range slices.Concat(f.sweeps, f.parts, f.together, f.alone) {
 		known := len(named)
 		for _, test := range seen.Tests {
-			if test.Case != "" && !names[test.Name] && !cases[test.Case] {
+			if test.Case != 0 && !names[test.Name] && !cases[test.Case] {
 				named = append(named, test)
 			}
 		}
@@ -54,9 +54,9 @@ func (h *hearing) allAligned(list []*sighting) []*sighting {
 // NamedAs gives each test the name that its case has in model. One that model lacks keeps its name,
 // as an edited test does, unless another has taken that.
 func NamedAs(model, tests []artifacts.Test) []artifacts.Test {
-	free := map[string][]string{}
+	free := map[artifacts.Case][]string{}
 	for _, test := range model {
-		if test.Case != "" {
+		if test.Case != 0 {
 			free[test.Case] = append(free[test.Case], test.Name)
 		}
 	}

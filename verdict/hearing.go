@@ -167,7 +167,7 @@ func (h *hearing) passedInLedger(name string, base *record) bool {
 		}
 		// The ledger may hold only the passes, and so not show that the name has gone to another case.
 		then, values := before.look(name), now.look(name).values
-		return then.passed() && (then.values == "" || then.values == values || h.namer == nil || values != h.namer.look(name).values)
+		return then.passed() && (then.values == 0 || then.values == values || h.namer == nil || values != h.namer.look(name).values)
 	})
 }
 

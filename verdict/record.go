@@ -120,7 +120,7 @@ type look struct {
 	message         string
 	race, contended bool
 	// values is the test's Case.
-	values string
+	values artifacts.Case
 	// survivor is a test that passed before this fault at the base, and that the cut's fault hides.
 	// The base then counts as passing.
 	survivor string

@@ -36,7 +36,7 @@ type event struct {
 	File    string           `json:"file"`
 	Name    string           `json:"name"`
 	ID      string           `json:"id"`
-	Case    string           `json:"case"`
+	Case    artifacts.Case   `json:"case"`
 	Status  artifacts.Status `json:"status"`
 	Reason  artifacts.Reason `json:"reason"`
 	Message string           `json:"message"`

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"shardgate/artifacts"
 	"shardgate/scripts/testenv"
 	"shardgate/shell"
 )
@@ -149,7 +150,7 @@ ALL = [Lazy(1), Lazy(2), adds(1), adds(2), {1}, {2}, "a", "s", ValueError(1), Va
 @pytest.mark.parametrize("x", ALL, ids=[f"case{i}" for i in range(len(ALL))])
 def test_x(x): pass
 `})
-	cases := func(step string) (all []string) {
+	cases := func(step string) (all []artifacts.Case) {
 		p.env = []string{"STEP=" + step}
 		decoded, _ := p.run("test_a.py")
 		for _, test := range decoded.Results[0].Tests {
@@ -159,8 +160,8 @@ def test_x(x): pass
 	}
 	forward, backward := cases("1"), cases("-1")
 	slices.Reverse(backward)
-	if !slices.Equal(forward, backward) || slices.Contains(forward, "") || len(slices.Compact(slices.Sorted(slices.Values(forward)))) != 16 {
-		t.Errorf("forward %q\nbackward %q", forward, backward)
+	if !slices.Equal(forward, backward) || slices.Contains(forward, 0) || len(slices.Compact(slices.Sorted(slices.Values(forward)))) != 16 {
+		t.Errorf("forward %x\nbackward %x", forward, backward)
 	}
 }
 

@@ -33,7 +33,7 @@ def fingerprint(item: Any, root: str) -> str:
 
 
 def digest(text: str) -> str:
-    return sha256(text.encode(errors="backslashreplace")).hexdigest()[:12]
+    return sha256(text.encode(errors="backslashreplace")).hexdigest()[:8]
 
 
 class Portrait:
