@@ -51,7 +51,8 @@ func TestARegressionIsFoundExplainedAndRemembered(t *testing.T) {
 	equal(t, []any{shardOf(t, v, "a.t").State, shardOf(t, v, "a.t").Reused}, []any{artifacts.ShardDone, false})
 
 	paste := exec.Command("bash", "-c", v.Introduced[0].Reproduce)
-	paste.Dir = b.Dir()
+	// When this repository gates itself, the test has a slot of its own.
+	paste.Dir, paste.Env = b.Dir(), append(paste.Environ(), "SHARDGATE_SLOT=")
 	if out, err := paste.CombinedOutput(); err == nil || string(out) != "it's_1_$(x)\n" {
 		t.Errorf("%s gave %q, %v", v.Introduced[0].Reproduce, out, err)
 	}
