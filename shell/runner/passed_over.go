@@ -43,6 +43,8 @@ var (
 	checksOnly = regexp.MustCompile(`^\s*(npx )?(\w*lint|standard|semistandard|xo|tsc|echo)\b`)
 	// standsApart is a step whose tests are detected by themselves, or that checks, compiles or tidies up around them.
 	standsApart = regexp.MustCompile(`\b(go test|py\.?test|bats|tsd|tstyche|[\w-]*tsc|babel|swc|c?spell|check|coverage|clean(up)?|stop|teardown)\b`)
+	// optionsOn is the end of a step, where such a word says nothing of the program: ./run-tests --coverage.
+	optionsOn = regexp.MustCompile(` --.*`)
 	// mereData is a folder of files that tests read, or the stub that Android's template leaves in every app.
 	mereData = regexp.MustCompile(`(?i)(^|/)_*(tests?|spec)_*[/_-](data|resources|assets|corpus)/|/ExampleUnitTest\.\w+$`)
 )
@@ -107,7 +109,7 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 func (p jsProject) opaqueStep() string {
 	steps, _ := p.steps()
 	for _, step := range steps {
-		if !step.hasRunner() && step.ofMembers == nil && !standsApart.MatchString(step.command) &&
+		if !step.hasRunner() && step.ofMembers == nil && !standsApart.MatchString(optionsOn.ReplaceAllString(step.command, "")) &&
 			(p.startsRunner() || p.configuredRunner(p.manager()) == "") {
 			return step.command
 		}
