@@ -55,7 +55,12 @@ func (c *Config) CheckPassedOver(tree runner.Tree, suites []shell.Suite) error {
 		return nil
 	}
 	for _, s := range c.suites {
-		if found := runner.PassedOver(tree, s.Dir, suites); len(found) > 0 {
+		var found []runner.Undetected
+		// A suite that is written down is detected in its own folder alone.
+		if !s.implied {
+			found = runner.ProjectsLeftOut(tree, s.Dir, suites)
+		}
+		if found = append(found, runner.PassedOver(tree, s.Dir, suites)...); len(found) > 0 {
 			return s.from.place("").errorf("%s, which no detected suite would run\n"+
 				"hint: name each suite's runner in %s. `shardgate init` writes them, with one for these tests that you can complete or delete",
 				evidence(found[0]), FileName)

@@ -49,6 +49,16 @@ var (
 	mereData = regexp.MustCompile(`(?i)(^|/)_*(tests?|spec)_*[/_-](data|resources|assets|corpus)/|/ExampleUnitTest\.\w+$`)
 )
 
+// ProjectsLeftOut finds those below dir that have none of the detected suites.
+func ProjectsLeftOut(tree Tree, dir string, detected []shell.Suite) (found []Undetected) {
+	for _, inner := range DetectAll(tree, dir) {
+		if !slices.ContainsFunc(detected, func(s shell.Suite) bool { return s.Dir == inner.Dir }) {
+			found = append(found, Undetected{inner.Runner, inner.Dir, inner})
+		}
+	}
+	return found
+}
+
 // PassedOver finds the tests in dir that none of the detected suites would run, once for each tool.
 func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetected) {
 	dir = path.Clean(dir)
@@ -61,12 +71,6 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 			}
 			suite.Name = jsSuiteName(fmt.Sprintf("%.40s", tool))
 			found = append(found, Undetected{tool, path.Join(dir, file), suite})
-		}
-	}
-	// A suite that is written down is detected in its own folder alone.
-	for _, inner := range DetectAll(tree, dir) {
-		if !slices.ContainsFunc(detected, func(s shell.Suite) bool { return s.Dir == inner.Dir }) {
-			found = append(found, Undetected{inner.Runner, inner.Dir, inner})
 		}
 	}
 	for _, kind := range foreignTests {
