@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 )
 
 // IncompleteError says that the clone lacks files of a commit. Such a commit is never shipped: tests
@@ -96,8 +97,6 @@ func (r *Repo) remote(ctx context.Context) string {
 	return "origin"
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
 // command is for people to paste into a shell, in any folder.
 func (r *Repo) command(args ...string) string {
 	words := []string{"git", "-C", r.Root}
@@ -105,11 +104,5 @@ func (r *Repo) command(args ...string) string {
 		// Its config may name a working tree that is gone.
 		words = append(words, "--work-tree=.")
 	}
-	words = append(words, args...)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
+	return shellescape.QuoteCommand(append(words, args...))
 }
