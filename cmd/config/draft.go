@@ -47,6 +47,11 @@ const undetectedSuite = `# %s. Give this suite the command, include and setup th
 # or delete it to leave them out of the verdict.
 `
 
+const undetectedStep = `# To decide: %s.
+# If it runs tests, give this suite their command and include.
+# If not, delete the suite; and if other tests need the step, put it in their setup or slot_setup.
+`
+
 // writeSuite puts each in a document of its own, since the encoder writes no comments.
 func writeSuite(text *strings.Builder, s shell.Suite) error {
 	if s.Dir == "." {
@@ -72,7 +77,11 @@ func Draft(suites []shell.Suite, undetected []runner.Undetected, targets, via []
 		err = cmp.Or(err, writeSuite(&text, s))
 	}
 	for _, tests := range undetected {
-		fmt.Fprintf(&text, undetectedSuite, evidence(tests))
+		comment := undetectedSuite
+		if tests.IsStep {
+			comment = undetectedStep
+		}
+		fmt.Fprintf(&text, comment, evidence(tests))
 		err = cmp.Or(err, writeSuite(&text, tests.Suite))
 	}
 	if len(hosts) == 0 {

@@ -51,7 +51,7 @@ func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite,
 // CheckPassedOver fails if the config leaves it to detection which tests there are, and detection
 // sees some that it has no suite for.
 func (c *Config) CheckPassedOver(tree runner.Tree, suites []shell.Suite) error {
-	if slices.ContainsFunc(c.suites, func(s suite) bool { return s.Runner != "" || s.Command != "" || s.from.has("include") }) {
+	if c.namesItsTests() {
 		return nil
 	}
 	for _, s := range c.suites {
@@ -61,20 +61,35 @@ func (c *Config) CheckPassedOver(tree runner.Tree, suites []shell.Suite) error {
 			found = runner.ProjectsLeftOut(tree, s.Dir, suites)
 		}
 		if found = append(found, runner.PassedOver(tree, s.Dir, suites)...); len(found) > 0 {
-			return s.from.place("").errorf("%s, which no detected suite would run\n"+
-				"hint: name each suite's runner in %s. `shardgate init` writes them, with one for these tests that you can complete or delete",
-				evidence(found[0]), FileName)
+			return s.passedOver("", found[0])
 		}
 	}
 	return nil
 }
 
+func (c *Config) namesItsTests() bool {
+	return slices.ContainsFunc(c.suites, func(s suite) bool { return s.Runner != "" || s.Command != "" || s.from.has("include") })
+}
+
+func (s suite) passedOver(where string, tests runner.Undetected) error {
+	advice := "with one for these tests that you can complete or delete"
+	if tests.IsStep {
+		advice = "and asks what the step is for. If tests need it, it belongs in their setup or slot_setup"
+	}
+	return s.from.place("").errorf("%s%s, which no detected suite would run\nhint: name each suite's runner in %s. `shardgate init` writes them, %s",
+		where, evidence(tests), FileName, advice)
+}
+
 func evidence(tests runner.Undetected) string {
+	if tests.IsStep {
+		return fmt.Sprintf("the test script of %s has the step `%s`", artifacts.PlainLine(tests.File), artifacts.PlainLine(tests.Tool))
+	}
 	return artifacts.PlainLine(tests.File) + " shows tests for " + artifacts.PlainLine(tests.Tool)
 }
 
 // CheckDropped fails if a suite is detected only at the base while its tests are still there. The
-// other suites could pass without it.
+// other suites could pass without it. It also fails if the base's tests may need a step that is left
+// out, since they would fail there, and excuse the same failures at the cut.
 func (c *Config) CheckDropped(base, cut runner.Tree) error {
 	for _, s := range c.suites {
 		if s.Runner != "" || s.Command != "" {
@@ -84,6 +99,14 @@ func (c *Config) CheckDropped(base, cut runner.Tree) error {
 			return s.from.place("").errorf("%s is detected at the base but not in this commit, so %s would go untested\n"+
 				"hint: mend the script or the manifest that starts it; or, if that is meant, name each suite's runner in %s, as `shardgate init` does",
 				describe(shell.Suite{Runner: name, Dir: s.Dir}), artifacts.PlainLine(file), FileName)
+		}
+		if c.namesItsTests() {
+			continue
+		}
+		for _, tests := range runner.PassedOver(base, s.Dir, s.detector()(base, s.Dir)) {
+			if tests.Needed {
+				return s.passedOver("at the base, ", tests)
+			}
 		}
 	}
 	return nil

@@ -46,14 +46,18 @@ func DetectAll(tree Tree, dir string) []shell.Suite {
 	}
 	for _, inner := range slices.Concat(python, top.nestedJS(suites)) {
 		inner.Detected.Name = inner.Name
-		inner.Name = cmp.Or(inner.Name, jsSuiteName(inner.Dir+" "+inner.Runner))
-		// Folders whose names differ only in marks, or in letters beyond ASCII, get one name.
-		for slices.ContainsFunc(suites, func(s shell.Suite) bool { return strings.EqualFold(cmp.Or(s.Name, s.Runner), inner.Name) }) {
-			inner.Name += "_"
-		}
+		inner.Name = freeName(cmp.Or(inner.Name, jsSuiteName(inner.Dir+" "+inner.Runner)), suites)
 		suites = append(suites, inner)
 	}
 	return suites
+}
+
+// freeName is needed since texts that differ only in marks, or in letters beyond ASCII, get one name.
+func freeName(name string, taken []shell.Suite) string {
+	for slices.ContainsFunc(taken, func(s shell.Suite) bool { return strings.EqualFold(cmp.Or(s.Name, s.Runner), name) }) {
+		name += "_"
+	}
+	return name
 }
 
 // homes are the folders below that hold a manifest, each before those inside it.

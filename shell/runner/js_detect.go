@@ -104,6 +104,11 @@ func (p jsProject) needs(name string) bool {
 	return p.Dependencies[name] != "" || p.DevDependencies[name] != "" || p.PeerDependencies[name] != ""
 }
 
+func (p jsProject) withEntry(entry string) jsProject {
+	p.entry = entry
+	return p
+}
+
 // steps is jsCalls for all that testing the package runs.
 func (p jsProject) steps() (calls []jsCall, builds []string) {
 	if p.entry != "" {
@@ -124,8 +129,6 @@ func (p jsProject) startsRunner() bool {
 	calls, _ := p.calls()
 	return len(calls) > 0
 }
-
-var entersPackage = regexp.MustCompile(`(?:\bcd|--prefix|--cwd|--dir|\s-C)[ =]+('[^']*'|"[^"]*"|[^\s;&|)]+)`)
 
 // entered are the folders in which the package's test scripts start something.
 func (p jsProject) entered() (folders []string) {
@@ -173,7 +176,7 @@ func (p jsProject) suites(manager jsManager) []shell.Suite {
 func (p jsProject) unnamedCalls(runner string, builds []string) (calls []jsCall) {
 	steps, _ := p.steps()
 	for _, call := range steps {
-		if call.ofMembers == nil && !call.hasRunner() && (runner == "jest" || runner == "vitest") {
+		if call.startsTests() && !call.hasRunner() && call.folder == "." && (runner == "jest" || runner == "vitest") {
 			call.runner = runner
 			calls = append(calls, call)
 		}
@@ -203,25 +206,21 @@ var notInName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
 func jsSuiteName(text string) string { return strings.Trim(notInName.ReplaceAllString(text, "-"), "-") }
 
-var (
-	jsTestFile    = regexp.MustCompile(`[._](test|spec)\.[cm]?[jt]sx?$`)
-	callsMembers  = regexp.MustCompile(`\b(turbo|nx|lerna|workspaces?)\b|\s(-r|--recursive|--?ws|--filter|-F)\b`)
-	foreignRunner = regexp.MustCompile(`\b(` + foreignRunners + `)\b`)
-)
+var jsTestFile = regexp.MustCompile(`[._](test|spec)\.[cm]?[jt]sx?$`)
 
 func (p jsProject) configuredRunner(manager jsManager) string {
-	script := p.Scripts["test"]
+	steps, _ := p.steps()
 	switch {
-	case foreignRunner.MatchString(script):
-		return ""
 	case p.hasConfig("vitest.workspace"):
 		return "vitest"
-	case manager.workspace && callsMembers.MatchString(script):
+	case manager.workspace && slices.ContainsFunc(steps, func(step jsCall) bool { return step.role == membersStep }):
 		return ""
 	case p.hasConfig("vitest.config"):
 		return "vitest"
 	case p.hasConfig("jest.config") || p.Jest != nil:
 		return "jest"
+	case slices.ContainsFunc(steps, func(step jsCall) bool { return step.foreignRunner() != "" }):
+		return ""
 	}
 	scripted := map[string]bool{}
 	at := slices.IndexFunc(p.files, func(file string) bool {

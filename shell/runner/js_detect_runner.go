@@ -1,15 +1,12 @@
 package runner
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
-	// wrapper only finds the next word.
-	wrapper = regexp.MustCompile(`^(npx|bunx|cross-env|pnpm|yarn|exec)$`)
 	// needless options are for people at a terminal, or are the gate's to set.
 	needless          = regexp.MustCompile(`^(--(watch|watchAll|ui|bail|coverage(\.[\w.]+)?|collectCoverage|experimental-test-coverage|runInBand|run|passWithNoTests)|-i|-b)(=|$)`)
 	needlessWithValue = regexp.MustCompile(`^--(reporters?|outputFile(\.\w+)?|test-reporter(-destination)?|reporter-outfile|testResultsProcessor|testSequencer|maxWorkers|max-workers|shard)(=|$)`)
@@ -25,10 +22,7 @@ var (
 	plainValue = regexp.MustCompile(`^(\d+|true|false)$`)
 	// coverageSwitch is one of Vitest's options for coverage that take no value.
 	coverageSwitch = regexp.MustCompile(`\.(enabled|all|clean\w*|reportOnFailure|allowExternal|skipFull|100|perFile|autoUpdate|excludeAfterRemap)$`)
-	// wrapsNothing are programs to which a runner's name, or the word "test", is mere text, or that would never end.
-	wrapsNothing = regexp.MustCompile(`^(npx )?(\S*(lint|hint)|prettier|biome|xo|standard|tsc|tsd|rm|rimraf|del|echo|printf|test|\[\[?|if|for|docker\S*|git|grep|find|ls|cat|` +
-		`nodemon|playwright|cypress)( |$)|^(npm|pnpm|yarn|bun) (i|install|add|ci|ls|link|audit)( |$)|^npm (run|test)`)
-	vitestMode = regexp.MustCompile(`^vitest(?: (?:run|watch|dev)|((?: (?:--[\w.=-]+|-[^t]|[\w./][^\s'"]*))+?) (?:run|watch))?( |$)`)
+	vitestMode     = regexp.MustCompile(`^vitest(?: (?:run|watch|dev)|((?: (?:--[\w.=-]+|-[^t]|[\w./][^\s'"]*))+?) (?:run|watch))?( |$)`)
 )
 
 // directCall returns the start of a runner that words are, if they are one. A program in front of the
@@ -42,15 +36,9 @@ func directCall(words []string) []jsCall {
 	return nil
 }
 
-func mayWrap(words []string) bool {
-	text := strings.Join(words, " ")
-	leaves := startsManager.MatchString(text) && (forMembers.MatchString(text) || entersPackage.MatchString(text))
-	return !leaves && !wrapsNothing.MatchString(text) && !foreignRunner.MatchString(text)
-}
-
 func wrapped(words []string, calls []jsCall) []jsCall {
 	for i, call := range calls {
-		if len(words) > 0 && call.ofMembers == nil {
+		if len(words) > 0 && call.role != membersStep {
 			if assignment.MatchString(call.command) {
 				call.command = "env " + call.command
 			}
@@ -61,13 +49,7 @@ func wrapped(words []string, calls []jsCall) []jsCall {
 }
 
 func bareCall(words []string) []jsCall {
-	for launched := false; len(words) > 0 && (wrapper.MatchString(words[0]) || launched && words[0][0] == '-' && !callsMembers.MatchString(" "+words[0])); launched = true {
-		words = words[1:]
-	}
-	if len(words) > 0 && strings.HasPrefix(path.Clean(words[0]), "node_modules/.bin/") {
-		words = append([]string{path.Base(words[0])}, words[1:]...)
-	}
-	command := vitestMode.ReplaceAllString(strings.Join(withoutNeedless(words), " "), "vitest run$1$2")
+	command := vitestMode.ReplaceAllString(strings.Join(withoutNeedless(withoutFinder(words)), " "), "vitest run$1$2")
 	for _, known := range runnerWords {
 		if known.pattern.MatchString(command) {
 			return []jsCall{{runner: known.runner, command: command}}

@@ -1,25 +1,36 @@
 package runner
 
 import (
-	"cmp"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"shardgate/shell"
 )
 
-// jsCall is one start of tests in a package.json script.
+// jsRole is what a step of a script is for. Chores and plain builds are no calls, and have none.
+type jsRole int
+
+const (
+	runnerStep jsRole = iota
+	// membersStep runs scripts in a workspace's members. Its command holds only the variables.
+	membersStep
+	// packageStep asks a package manager for what is no script of this package.
+	packageStep
+	// buildStep is also among the builds, on the strength of its name.
+	buildStep
+	unknownStep
+)
+
+// jsCall is a step of a package.json script that starts tests, or may.
 type jsCall struct {
+	role jsRole
 	// runner is empty if the command does not show it.
 	runner, command string
+	// words are the step as written, without its variables. A runnerStep has none.
+	words []string
 	// exports are the commands before it that set its variables.
 	exports []string
-	// ofMembers are the words of a command that runs scripts in a workspace's members, of which
-	// command then holds only the variables.
-	ofMembers []string
 	// builds are the scripts and commands that come before it and make what its tests need.
 	builds []string
 	// folder is where the script has gone by then, relative to its package.
@@ -28,79 +39,33 @@ type jsCall struct {
 
 func (c jsCall) hasRunner() bool { return c.runner != "" }
 
+// startsTests tells a runner, and a tool or script that is named as if it hid one.
+func (c jsCall) startsTests() bool {
+	return c.hasRunner() || (c.role == unknownStep || c.role == packageStep) && mayStartTests.MatchString(strings.Join(c.words, " ")) && mayWrap(c.words)
+}
+
+func (c jsCall) foreignRunner() string {
+	if match := foreignStep.FindStringSubmatch(strings.Join(c.words, " ")); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 func (c jsCall) line() string { return inTurn(append(slices.Clone(c.exports), c.command)...) }
 
-// run is the command for builds, one after another.
-func (m jsManager) run(builds []string) string {
-	steps := make([]string, len(builds))
-	for i, build := range builds {
-		if step, isOwn := strings.CutPrefix(build, ownStep); isOwn {
-			steps[i] = m.asScript(strings.Replace(step, runScript, m.name+" run ", 1))
-			continue
-		}
-		verb := " run "
-		if startsCompiler.MatchString(build) {
-			verb = cmp.Or(map[string]string{"npm": " exec --no -- ", "pnpm": " exec "}[m.name], verb)
-		}
-		steps[i] = m.name + verb + build
-	}
-	return inTurn(steps...)
-}
-
-// ownStep begins a build that is a command, and not the name of a script.
-const ownStep = "\x00"
-
-// runScript stands in such a command for the package manager, before the name of a script.
-const runScript = "\x01"
-
-// asScript runs a command with the programs of the project's dependencies on its PATH.
-func (m jsManager) asScript(step string) string {
-	switch {
-	case m.name == "npm":
-		return "npm exec -c " + shell.Quote(step)
-	case m.name == "pnpm":
-		return "pnpm exec sh -c " + shell.Quote(step)
-	case m.exec != "":
-		return m.exec + " exec " + shell.Quote(step)
-	case strings.Contains(step, " && "):
-		step = "sh -c " + shell.Quote(step)
-	}
-	return `PATH="$PWD/node_modules/.bin:$PATH" ` + step
-}
-
-// inTurn joins the commands that are not empty.
-func inTurn(commands ...string) string {
-	return strings.Join(slices.DeleteFunc(commands, func(command string) bool { return command == "" }), " && ")
-}
-
 var (
-	scriptWord = regexp.MustCompile(`(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[$@+?*!=]\([^)]*\)|[^\s'"\\;&|()])+|&&|\|\||[;&|()]`)
-	assignment = regexp.MustCompile(`^\w+=`)
-	scriptCall = regexp.MustCompile(`^((?:(?:npm|pnpm|yarn|bun|node) (?:-s |--silent |--bun )?(?:run |run-script |--run )|(?:npm|pnpm|yarn|bun) )(?:(?:-s|--silent|--if-present|--bun) )*)('[^']*'|"[^"]*"|\S+)(?: --)?( .*)?$`)
-	checkName  = regexp.MustCompile(`lint|check|format|type`)
-	buildName  = regexp.MustCompile(`^(build|compile|generate|codegen|prepare)\b`)
-	// startsCompiler may also be a check of types, which only --noEmit gives away.
-	startsCompiler = regexp.MustCompile(`^tsc( |$)`)
-	// makesFiles is a bundler or a generator. Tests that lacked its output would fail at both commits.
-	makesFiles = regexp.MustCompile(`^(npx )?(tsup|tsdown|rollup|webpack|esbuild|unbuild|babel|swc|make|node-gyp)( |$)|` +
-		`^(npx )?[\w./-]+( [\w./-]*)?\b(build|compile|gen|generate|codegen|setup|prepare|sync|seed|migrate|fixtures?|copy|download)\b`)
-	onlyChecks   = regexp.MustCompile(`lint|check|\btests?(\.\w+)?( |$)|prettier|format|^(npm|pnpm|yarn|turbo|nx|lerna|docker\S*|tsc|rm|rimraf|del|mkdir|echo|test) `)
-	copiesFiles  = regexp.MustCompile(`^(npx )?((shx )?(cp|ln|touch)|shx mkdir|mkdirp|cpy|cpx|ncp|copyfiles) `)
-	keepsRunning = regexp.MustCompile(`serve|watch|start`)
+	scriptWord   = regexp.MustCompile(`(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[$@+?*!=]\([^)]*\)|[^\s'"\\;&|()])+|&&|\|\||[;&|()]`)
+	assignment   = regexp.MustCompile(`^\w+=`)
+	scriptCall   = regexp.MustCompile(`^((?:(?:npm|pnpm|yarn|bun|node) (?:-s |--silent |--bun )?(?:run |run-script |--run )|(?:npm|pnpm|yarn|bun) )(?:(?:-s|--silent|--if-present|--bun) )*)('[^']*'|"[^"]*"|\S+)(?: --)?( .*)?$`)
 	joinsStreams = regexp.MustCompile(`\d?>&\d`)
 	// leadsIn are words that change nothing of the command behind them.
-	leadsIn = regexp.MustCompile(`^(cross-env|env|then|else|do|time|\{)$`)
+	leadsIn = regexp.MustCompile(`^(cross-env|env|if|elif|then|else|do|time|!|\{)$`)
 	// setsShell changes what the commands after it see.
-	setsShell     = regexp.MustCompile(`^(export|unset|source|\.|ulimit|umask) |^set [-+]a$`)
-	startsShell   = regexp.MustCompile(`^((ba)?sh -c|cross-env-shell) \S`)
-	startsManager = regexp.MustCompile(`^(npx )?(npm|pnpm|yarn|bun|turbo|nx|lerna) `)
-	forMembers    = regexp.MustCompile(`(^|\s)(turbo|nx|lerna|(--)?workspaces?|-r|--recursive|--?ws|--filter|-F)([ =]|$)|^npm( .*)? -w[ =]`)
-	// mayStartTests is a tool or a script of the project's own that is named for tests, or is handed a runner.
-	mayStartTests = regexp.MustCompile(`^(npx )?(\S+ )?\S*\b(tests?|jest|vitest)\b|['"](jest|vitest)\b`)
+	setsShell   = regexp.MustCompile(`^(export|unset|source|\.|ulimit|umask) |^set [-+]a$`)
+	startsShell = regexp.MustCompile(`^((ba)?sh -c|cross-env-shell) \S`)
 )
 
-// jsCalls finds the runners that a script starts, itself or through other scripts. Its other steps,
-// such as linters, are left out, but for builds and those that set variables.
+// jsCalls finds the steps of a script, and of the scripts that it calls. Chores, such as linters, are left out.
 func jsCalls(scripts map[string]string, name, arguments string) (calls []jsCall, builds []string) {
 	script := "( " + scripts["pre"+name] + " ) && ( " + scripts[name] + arguments + " ) && " + scripts["post"+name]
 	// Without it, a script that calls itself ends.
@@ -136,20 +101,20 @@ func jsCalls(scripts map[string]string, name, arguments string) (calls []jsCall,
 		case len(words) > 1 && words[0] == "cd":
 			here.folder = path.Join(here.folder, unquoted(words[1]))
 		case here.folder != ".":
-			// The scripts there are another package's, which is detected by itself.
-			found = directCall(words)
+			found, made = callsIn(here.folder, words)
 		default:
 			found, made = stepCalls(scripts, words)
 		}
+		// What is left running, such as a server, would keep a setup from ending.
+		if step := strings.Join(words, " "); word == "&" && keepsRunning.MatchString(step) && !slices.ContainsFunc(found, jsCall.hasRunner) {
+			found, made = []jsCall{{role: unknownStep, words: words, command: step}}, nil
+		}
 		for _, call := range found {
 			call = call.under(here.exports, env)
-			call.builds, call.folder = slices.Concat(builds, buildsUnder(here.exports, env, call.builds)), path.Join(here.folder, call.folder)
+			call.builds, call.folder = slices.Compact(slices.Concat(builds, buildsUnder(here.exports, env, call.builds))), path.Join(".", call.folder)
 			calls = append(calls, call)
 		}
-		// What is left running, such as a server, would keep a setup from ending.
-		if serves := word == "&" && keepsRunning.MatchString(strings.Join(words, " ")); !serves && !slices.ContainsFunc(found, jsCall.hasRunner) {
-			builds = append(builds, buildsUnder(here.exports, env, made)...)
-		}
+		builds = slices.Compact(append(builds, buildsUnder(here.exports, env, made)...))
 		if word == ")" && len(shells) > 1 {
 			shells = shells[:len(shells)-1]
 		}
@@ -172,56 +137,6 @@ func (c jsCall) under(exports, env []string) jsCall {
 	}
 	c.exports, c.command = slices.Concat(exports, c.exports), strings.Join(append(slices.Clone(env), c.command), " ")
 	return c
-}
-
-func buildsUnder(exports, env, builds []string) []string {
-	if len(exports)+len(env) == 0 {
-		return builds
-	}
-	builds = slices.Clone(builds)
-	for i, build := range builds {
-		step, isOwn := strings.CutPrefix(build, ownStep)
-		if !isOwn && !startsCompiler.MatchString(build) {
-			step = runScript + build
-		}
-		call := jsCall{command: step}
-		// Variables in front of it would reach only the first of several commands.
-		if before, last, isChain := strings.Cut(step, " && "); isChain {
-			call = jsCall{exports: []string{before}, command: last}
-		}
-		builds[i] = ownStep + call.under(exports, env).line()
-	}
-	return builds
-}
-
-var launcher = regexp.MustCompile(`^(?:(?:npx|pnpm|yarn) )?(run-[sp]|npm-run-all2?|concurrently|conc) |^pnpm (?:run )?['"]?/`)
-
-// launched spells out what a tool that starts several scripts would start, one after another.
-func launched(scripts map[string]string, words []string) string {
-	tool := launcher.FindStringSubmatch(strings.Join(words, " "))[1]
-	var steps []string
-	for _, word := range words[1:] {
-		word = strings.Trim(word, `'"`)
-		name, arguments, _ := strings.Cut(word, " ")
-		pattern := "^" + strings.NewReplacer(`\*\*`, ".*", `\*`, "[^:]*").Replace(regexp.QuoteMeta(name)) + "$"
-		if tool == "" && strings.HasPrefix(name, "/") {
-			pattern = strings.Trim(name, "/")
-		} else if strings.HasPrefix(tool, "conc") {
-			_, short, isShort := strings.Cut(name, ":")
-			if !isShort {
-				steps = append(steps, "( "+word+" )")
-				continue
-			}
-			pattern = "^" + strings.ReplaceAll(regexp.QuoteMeta(short), `\*`, ".*") + "$"
-		}
-		matcher, err := regexp.Compile(pattern)
-		for _, script := range slices.Sorted(maps.Keys(scripts)) {
-			if err == nil && script != "" && script != "test" && matcher.MatchString(script) {
-				steps = append(steps, strings.TrimSpace("npm run "+script+" "+arguments))
-			}
-		}
-	}
-	return inTurn(steps...)
 }
 
 var (

@@ -1,13 +1,14 @@
 package runner
 
 import (
+	"path"
 	"slices"
 	"strings"
 )
 
 // stepCalls is jsCalls for one command of a script.
 func stepCalls(scripts map[string]string, words []string) (calls []jsCall, builds []string) {
-	step := strings.Join(words, " ")
+	step, bare := strings.Join(words, " "), strings.Join(withoutFinder(words), " ")
 	name, arguments, isScript := scriptIn(scripts, step)
 	ownOptions, _, _ := strings.Cut(step, " -- ")
 	switch {
@@ -15,46 +16,80 @@ func stepCalls(scripts map[string]string, words []string) (calls []jsCall, build
 		return inlineCalls(scripts, launched(scripts, words))
 	case startsShell.MatchString(step):
 		return inlineCalls(scripts, shellText(words))
-	case startsCompiler.MatchString(step) && !strings.Contains(step, "--noEmit"):
-		return nil, []string{step}
 	case startsManager.MatchString(step) && entersPackage.MatchString(ownOptions):
-		return directCall(words), nil
+		option := entersPackage.FindStringSubmatch(ownOptions)
+		return callsIn(unquoted(option[1]), scriptWord.FindAllString(strings.Replace(step, option[0], "", 1), -1))
 	case isScript && buildName.MatchString(name):
 		return nil, []string{name}
 	case isScript:
-		if calls, builds = jsCalls(scripts, name, arguments); checkName.MatchString(name) {
-			builds = nil
-		}
-		return calls, builds
+		return scriptCalls(scripts, name, arguments)
+	case startsCompiler.MatchString(bare) && !isChore(words):
+		return nil, []string{bare}
 	}
 	if calls = directCall(words); calls != nil {
 		return calls, nil
 	}
-	switch {
-	case startsManager.MatchString(step) && forMembers.MatchString(ownOptions):
-		if testLike.MatchString(step) || !slices.ContainsFunc(words, buildName.MatchString) {
-			return []jsCall{{ofMembers: strings.FieldsFunc(ownOptions, func(r rune) bool { return strings.ContainsRune(` ,='"`, r) })[1:]}}, nil
+	for at := 1; at < len(words) && mayWrap(words[:at]); at++ {
+		if _, _, isScript := scriptIn(scripts, strings.Join(words[at:], " ")); isScript {
+			calls, builds = stepCalls(scripts, words[at:])
+			return wrapped(words[:at], calls), buildsUnder(nil, append(slices.Clone(words[:at]), "env"), builds)
 		}
-		return nil, []string{ownStep + step}
+	}
+	return plainStep(words)
+}
+
+// scriptCalls is jsCalls, but for what the script's name gives away.
+func scriptCalls(scripts map[string]string, name, arguments string) (calls []jsCall, builds []string) {
+	calls, builds = jsCalls(scripts, name, arguments)
+	if checkName.MatchString(name) {
+		builds = slices.DeleteFunc(builds, startsCompiler.MatchString)
+	}
+	if lintName.MatchString(name) {
+		calls = slices.DeleteFunc(calls, func(call jsCall) bool { return !call.startsTests() && call.foreignRunner() == "" })
+	}
+	return calls, builds
+}
+
+// plainStep is stepCalls for a command that starts neither a runner of ours nor a script of this package.
+// Only one that is known to be a chore goes unreported.
+func plainStep(words []string) (calls []jsCall, builds []string) {
+	step, bare := strings.Join(words, " "), strings.Join(withoutFinder(words), " ")
+	ownOptions, _, _ := strings.Cut(step, " -- ")
+	call := jsCall{role: unknownStep, words: words, command: step}
+	byManager := startsManager.MatchString(step)
+	onlyBuilds := !testLike.MatchString(step) && slices.ContainsFunc(words, buildName.MatchString)
+	switch {
 	case words[0] == "mkdir":
 		// The folder may be tracked, and removed by a step that is left out.
 		return nil, []string{ownStep + strings.Replace(strings.Replace(step, " -p", "", 1), "mkdir", "mkdir -p", 1)}
-	case copiesFiles.MatchString(step):
+	case isChore(words) && !writesText.MatchString(step):
+		return nil, nil
+	case writesText.MatchString(step), makesFiles.MatchString(bare):
 		return nil, []string{ownStep + step}
-	}
-	for at := 1; at < len(words) && mayWrap(words[:at]); at++ {
-		if name, arguments, isScript := scriptIn(scripts, strings.Join(words[at:], " ")); isScript {
-			calls, builds = jsCalls(scripts, name, arguments)
-			return wrapped(words[:at], calls), builds
+	case call.foreignRunner() != "", runsElsewhere.MatchString(bare):
+	case byManager && forMembers.MatchString(ownOptions):
+		if onlyBuilds {
+			return nil, []string{ownStep + step}
 		}
+		call.role, call.command = membersStep, ""
+	case byManager && onlyBuilds, namedForFiles.MatchString(bare) && !namedForTests.MatchString(bare):
+		call.role, builds = buildStep, []string{ownStep + step}
+	case byManager:
+		call.role = packageStep
 	}
-	switch {
-	case makesFiles.MatchString(step) && !onlyChecks.MatchString(step) && !foreignRunner.MatchString(words[0]):
-		return nil, []string{ownStep + step}
-	case mayStartTests.MatchString(step) && mayWrap(words):
-		return []jsCall{{command: step}}, nil
+	return []jsCall{call}, builds
+}
+
+// callsIn is stepCalls for a command in another folder, whose scripts are another package's.
+func callsIn(folder string, words []string) (calls []jsCall, builds []string) {
+	calls, builds = stepCalls(nil, words)
+	for i := range calls {
+		calls[i].folder = path.Join(folder, calls[i].folder)
 	}
-	return nil, nil
+	for i, build := range builds {
+		builds[i] = ownStep + inFolder(folder, strings.TrimPrefix(build, ownStep))
+	}
+	return calls, builds
 }
 
 // scriptIn returns the script of this package that a command runs, and what it passes on.

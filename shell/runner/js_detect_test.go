@@ -68,13 +68,19 @@ func TestDetectJSReadsTheTestScript(t *testing.T) {
 		"cp .env.test .env && mkdir t && jest":                         "jest||npm exec -c 'cp .env.test .env' && npm exec -c 'mkdir -p t'",
 		"node setup-server.js & jest":                                  "jest",
 		"B=2 npm run build && jest":                                    "jest||npm exec -c 'B=2 npm run build'",
-		"node gen.js 2>&1 && pnpm -C a exec jest && vitest":            "vitest||npm exec -c 'node gen.js'",
+		"node gen.js 2>&1 && pnpm -C a exec jest && vitest":            "jest-1|jest|cd a && jest|npm exec -c 'node gen.js'; vitest-2|vitest||npm exec -c 'node gen.js'",
+		"yarn tsc && yarn prisma generate && jest":                     "jest||npm exec --no -- tsc && npm exec -c 'yarn prisma generate'",
+		"npm run gen:types && npm run typecheck && jest":               "jest||npm exec -c 'node gen.js'",
+		"(cd native && make) && echo {} > a.json && jest":              "jest||npm exec -c 'cd native && make' && npm exec -c 'echo {} > a.json'",
+		"dotenv -- npm run build && jest":                              "jest||npm exec -c 'dotenv -- env npm run build'",
+		"sh -c 'tsc && jest' && vitest":                                "jest-1|jest||npm exec --no -- tsc; vitest-2|vitest||npm exec --no -- tsc",
 		"pnpm run /^un/":                                               "jest|A=1 jest --ci",
 		"env B=2 ./node_modules/.bin/jest":                             "jest|B=2 jest",
 		"dotenv -e .env.test -- vitest":                                "vitest|dotenv -e .env.test -- vitest run",
 		"node --test $(ls t) t/@(a|b).js":                              "node|node --test $(ls t) t/@(a|b).js",
 	} {
-		text, err := json.Marshal(map[string]any{"scripts": map[string]string{"test": script, "unit": "A=1 jest --ci", "build": "tsc", "ready": "npm run build && prisma generate"}})
+		text, err := json.Marshal(map[string]any{"scripts": map[string]string{"test": script, "unit": "A=1 jest --ci", "build": "tsc", "ready": "npm run build && prisma generate",
+			"gen:types": "node gen.js", "typecheck": "tsc"}})
 		must(t, err)
 		if got := describeSuites(detectJS(mapTree{"web/package.json": string(text)}, "web")); strings.ReplaceAll(got, "web-", "") != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)
@@ -109,14 +115,18 @@ func TestDetectJSKeepsAToolThatHidesTheRunner(t *testing.T) {
 
 func TestDetectJSFollowsTheRootIntoItsMembers(t *testing.T) {
 	for script, want := range map[string]string{
-		"A=1 pnpm -r unit && turbo run lint e2e": "m-jest-1|jest|cd m && A=1 jest u; m-vitest-2|vitest|cd m && vitest run",
+		"A=1 pnpm -r unit && lerna run lint e2e": "m-jest-1|jest|cd m && A=1 jest u; m-vitest-2|vitest|cd m && vitest run",
 		"node --test && npm run unit -w m":       "node; m|jest|cd m && jest u",
 		"pnpm -r build && pnpm -r test":          "m|jest|cd m && jest|npm exec -c 'pnpm -r build'",
+		"turbo run build test":                   "m|jest|cd m && jest|cd m && npm run build",
+		"turbo run e2e":                          "m|vitest|cd m && vitest run|cd m && npm run build",
+		"npm run unit --prefix m":                "m|jest|cd m && jest u",
 		"pnpm -r lint":                           "m|jest|cd m && jest",
 	} {
 		got := describeSuites(detectJS(mapTree{
 			"package.json":   `{"workspaces": ["m"], "scripts": {"test": "` + script + `"}}`,
-			"m/package.json": `{"scripts": {"test": "jest", "unit": "jest u", "e2e": "vitest", "lint": "eslint"}}`, "m/a.test.js": "",
+			"m/package.json": `{"scripts": {"test": "jest", "unit": "jest u", "e2e": "vitest", "lint": "eslint", "build": "tsc"}}`, "m/a.test.js": "",
+			"turbo.json": `{"tasks": {/* a comment */ "e2e": {"dependsOn": ["^build", "build"]}}}`,
 		}, "."))
 		if got != want {
 			t.Errorf("%s: got %q, want %q", script, got, want)

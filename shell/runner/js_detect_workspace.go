@@ -2,10 +2,14 @@ package runner
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/tailscale/hujson"
 
 	"shardgate/shell"
 )
@@ -20,7 +24,7 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 	}
 	build := manager.run(builds)
 	for _, member := range members {
-		member.entry = member.entryOf(calls)
+		member.entry = member.entryOf(p, calls)
 		home := p.relative(member.dir)
 		for _, suite := range member.suites(manager) {
 			if member.surelyEmpty(suite) {
@@ -39,26 +43,68 @@ func (p jsProject) workspaceSuites(manager jsManager) (suites []shell.Suite) {
 	return suites
 }
 
-// entryOf is what a root's calls run in this member, if that starts a runner.
-func (p jsProject) entryOf(calls []jsCall) string {
+// entryOf is what a root's calls run in this member, if that starts tests.
+func (p jsProject) entryOf(root jsProject, calls []jsCall) string {
+	entry := p.askedBy(root, calls...)
+	if found, _ := inlineCalls(p.Scripts, entry); !slices.ContainsFunc(found, jsCall.startsTests) {
+		return ""
+	}
+	return entry
+}
+
+// askedBy is the script that another package's calls amount to in this one.
+func (p jsProject) askedBy(caller jsProject, calls ...jsCall) string {
 	var steps []string
 	for _, call := range calls {
-		for _, name := range call.ofMembers {
-			own := jsCall{exports: call.exports, command: call.command + "npm run " + shell.Quote(name)}
-			step := "( " + own.line() + " )"
-			if found, _ := inlineCalls(p.Scripts, step); p.Scripts[name] != "" && len(found) > 0 && !slices.Contains(steps, step) {
-				steps = append(steps, step)
+		home, variables := path.Join(caller.dir, call.folder), call.command
+		switch {
+		case call.role == membersStep && isBelow(p.dir, home):
+		case call.role == packageStep && p.dir == home && home != caller.dir:
+			variables = strings.TrimSuffix(variables, strings.Join(call.words, " "))
+		default:
+			continue
+		}
+		ownOptions, _, _ := strings.Cut(strings.Join(call.words[1:], " "), " -- ")
+		for _, task := range strings.FieldsFunc(ownOptions, func(r rune) bool { return strings.ContainsRune(` ,='"`, r) }) {
+			for _, name := range append(caller.tasksBefore(call, task), task) {
+				own := jsCall{exports: call.exports, command: variables + "npm run " + shell.Quote(name)}
+				if step := "( " + own.line() + " )"; p.Scripts[name] != "" && !slices.Contains(steps, step) {
+					steps = append(steps, step)
+				}
 			}
 		}
 	}
 	return inTurn(steps...)
 }
 
+func isBelow(inner, outer string) bool {
+	return inner != outer && (outer == "." || strings.HasPrefix(inner, outer+"/"))
+}
+
+// tasksBefore are those that Turborepo or Nx runs in a member before this one.
+func (p jsProject) tasksBefore(call jsCall, task string) (tasks []string) {
+	for _, tool := range []string{"turbo", "nx"} {
+		var settings struct {
+			Tasks, Pipeline, TargetDefaults map[string]struct{ DependsOn []any }
+		}
+		if !slices.Contains(call.words, tool) {
+			continue
+		}
+		if text, err := hujson.Standardize(withoutMark(p.read(tool + ".json"))); err != nil || json.Unmarshal(text, &settings) != nil {
+			continue
+		}
+		for _, first := range slices.Concat(settings.Tasks[task].DependsOn, settings.Pipeline[task].DependsOn, settings.TargetDefaults[task].DependsOn) {
+			tasks = append(tasks, fmt.Sprint(first))
+		}
+	}
+	return tasks
+}
+
 // alsoTestsMembers tells a root whose test script calls its members' beside a runner of its own.
 func (p jsProject) alsoTestsMembers() bool {
 	calls, _ := p.steps()
-	return slices.ContainsFunc(calls, func(call jsCall) bool { return slices.Contains(call.ofMembers, "test") }) ||
-		slices.ContainsFunc(p.members(), func(member jsProject) bool { return member.entryOf(calls) != "" }) ||
+	return slices.ContainsFunc(calls, func(call jsCall) bool { return call.role == membersStep && slices.Contains(call.words, "test") }) ||
+		slices.ContainsFunc(p.members(), func(member jsProject) bool { return member.entryOf(p, calls) != "" }) ||
 		slices.ContainsFunc(p.entered(), func(folder string) bool { return isMember(p.memberPatterns(), p.relative(folder)) })
 }
 

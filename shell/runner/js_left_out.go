@@ -1,0 +1,106 @@
+package runner
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+
+	"shardgate/shell"
+)
+
+// scriptAudit compares the test scripts of some packages with the suites that were made of them.
+type scriptAudit struct {
+	packages []jsProject
+	suites   []shell.Suite
+	// seen has the entries of each package, since packages may call each other.
+	seen    map[[2]string]bool
+	leftOut []Undetected
+}
+
+// leftOutSteps finds the steps of test scripts, in this folder and below, that no suite runs.
+func (f folder) leftOutSteps(suites []shell.Suite) []Undetected {
+	files := slices.Sorted(slices.Values(f.tree.Files()))
+	audit := scriptAudit{suites: suites, seen: map[[2]string]bool{}}
+	var own []jsProject
+	for _, home := range append([]string{"."}, f.homes(func(name string) bool { return name == "package.json" })...) {
+		p, _ := readJSProject(f.tree, files, path.Join(f.dir, home))
+		if audit.packages = append(audit.packages, p); !showPiece.MatchString(home) {
+			own = append(own, p)
+		}
+	}
+	for _, p := range own {
+		audit.follow(p)
+	}
+	return audit.leftOut
+}
+
+func (a *scriptAudit) follow(p jsProject) {
+	if a.seen[[2]string{p.dir, p.entry}] {
+		return
+	}
+	a.seen[[2]string{p.dir, p.entry}] = true
+	steps, _ := p.steps()
+	for i, step := range steps {
+		if a.accountsFor(p, step) {
+			continue
+		}
+		tests := Undetected{Tool: step.foreignRunner(), File: path.Join(p.dir, "package.json")}
+		if tests.IsStep = tests.Tool == ""; tests.IsStep {
+			tests.Tool = inFolder(step.folder, cmp.Or(strings.Join(step.words, " "), step.command))
+			tests.Needed = !step.startsTests() && slices.ContainsFunc(steps[i+1:], func(later jsCall) bool { return later.startsTests() || later.role == membersStep })
+		}
+		a.leftOut = append(a.leftOut, tests)
+	}
+}
+
+func (a *scriptAudit) accountsFor(p jsProject, step jsCall) bool {
+	home, text := path.Join(p.dir, step.folder), strings.Join(step.words, " ")
+	switch step.role {
+	case runnerStep:
+		// One of the package's test script may be left to a suite above it.
+		ownCalls, _ := p.withEntry("").calls()
+		return slices.ContainsFunc(ownCalls, func(own jsCall) bool { return own.line() == step.line() && own.folder == step.folder }) ||
+			a.runs(home, step) ||
+			home == p.dir && p.surelyEmpty(shell.Suite{Runner: step.runner, Command: step.command}) ||
+			isBelow(p.dir, home) && slices.Contains(reaches(a.suites), reach{step.runner, home})
+	case buildStep:
+		return slices.ContainsFunc(a.suites, func(s shell.Suite) bool {
+			isUsers := s.Detected.Command && !s.Detected.Setup
+			return isUsers || strings.Contains(strings.ReplaceAll(s.Setup, `'\''`, "'"), text)
+		})
+	case unknownStep:
+		return a.runs(home, step)
+	}
+	answered := false
+	for _, inner := range a.packages {
+		if entry := inner.askedBy(p, step); entry != "" {
+			answered = true
+			a.follow(inner.withEntry(entry))
+		}
+	}
+	tested := slices.ContainsFunc(reaches(a.suites), func(r reach) bool {
+		return step.role == membersStep && isBelow(r.home, home) || r.home == home && (home != p.dir || !p.startsRunner())
+	})
+	switch {
+	case answered, a.runs(home, step), strings.Contains(text, " --if-present"):
+		return true
+	case installs.MatchString(text):
+		return home == p.dir || tested
+	}
+	// Such as `pnpm -r exec vitest`, for which members are detected by their configs, or `nx run-many -t lint`.
+	namesTests := slices.ContainsFunc(step.words, func(word string) bool { return word == "test" || jsUsual[word] != "" && word != "node" })
+	checks := slices.ContainsFunc(step.words, checker.MatchString)
+	return step.role == membersStep && (namesTests && tested || !namesTests && checks)
+}
+
+// withoutYarn undoes what a command gets under Plug'n'Play.
+var withoutYarn = strings.NewReplacer(" yarn ", " ")
+
+// runs reports whether a suite in that folder has the step as its command, if with more variables.
+func (a *scriptAudit) runs(home string, step jsCall) bool {
+	return step.command != "" && slices.ContainsFunc(a.suites, func(s shell.Suite) bool {
+		folder, command := splitCd(cmp.Or(s.Command, jsUsual[s.Runner]))
+		return path.Join(s.Dir, folder) == home && strings.HasSuffix(withoutYarn.Replace(" "+command), withoutYarn.Replace(" "+step.line()))
+	})
+}
