@@ -90,7 +90,7 @@ func (p jsProject) tasksBefore(call jsCall, task string) (tasks []string) {
 		if !slices.Contains(call.words, tool) {
 			continue
 		}
-		if text, err := hujson.Standardize(withoutMark(p.read(tool + ".json"))); err != nil || json.Unmarshal(text, &settings) != nil {
+		if text, err := hujson.Standardize(slices.Clone(withoutMark(p.read(tool + ".json")))); err != nil || json.Unmarshal(text, &settings) != nil {
 			continue
 		}
 		for _, first := range slices.Concat(settings.Tasks[task].DependsOn, settings.Pipeline[task].DependsOn, settings.TargetDefaults[task].DependsOn) {
