@@ -22,6 +22,8 @@ func TestVitestPlacesTypeErrors(t *testing.T) {
 		"bad.test-d.ts": typeTest("`${n}`"),
 		"run.test.js":   jsPasses,
 	})
+	cache := t.TempDir()
+	p.env = append(p.env, "SHARDGATE_CACHE="+cache)
 	expect := func(want string, files ...string) Decoded {
 		t.Helper()
 		decoded, out := p.run(files...)
@@ -36,6 +38,12 @@ func TestVitestPlacesTypeErrors(t *testing.T) {
 	decoded := expect("a.test-d.ts[(types in lib.ts)=failed types=passed] bad.test-d.ts[types=failed] run.test.js[ok=passed]",
 		"run.test.js", "a.test-d.ts", "bad.test-d.ts")
 	wantText(t, messages(decoded), "lib.ts:1:21: Type 'number' is not assignable")
+
+	// A recheck starts from what tsc has kept, and must hear of the same errors.
+	root, err := filepath.EvalSymlinks(p.root)
+	must(t, err)
+	wantText(t, string(p.read(filepath.Join(cache, "tsc", root, "tsbuildinfo"))), "is not assignable")
+	expect("bad.test-d.ts[(types in lib.ts)=failed types=failed]", "bad.test-d.ts")
 
 	must(t, os.Remove(filepath.Join(p.root, "tsconfig.json")))
 	if decoded, out := p.run("a.test-d.ts"); len(decoded.Results) != 1 || !decoded.Results[0].Failing() {

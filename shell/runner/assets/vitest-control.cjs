@@ -7,6 +7,8 @@ const report = require('./js-report.cjs');
 const pathOf = (spec) => spec.moduleId ?? spec[1];
 const projectOf = (spec) => spec[0] ?? spec.project;
 
+const ownManifest = () => require('module').createRequire(realpathSync(process.argv[1])).resolve('vitest/package.json');
+
 function override(config) {
   Object.assign(config, {
     watch: false, bail: 0, allowOnly: false, dangerouslyIgnoreUnhandledErrors: false, changed: false, related: undefined, shard: undefined,
@@ -49,7 +51,7 @@ function listRelated(vitest, specs, search) {
 
 /** Call it before Vitest looks for files. chosen is told which will run, and of which. */
 function takeOver(vitest, chosen) {
-  const version = vitest.version ?? require('module').createRequire(realpathSync(process.argv[1]))('vitest/package.json').version;
+  const version = vitest.version ?? require(ownManifest()).version;
   report.version(`vitest ${version}`);
   const finder = vitest.specifications ?? vitest;
   if (typeof finder.filterTestsBySource !== 'function') {
@@ -78,4 +80,4 @@ function takeOver(vitest, chosen) {
   };
 }
 
-module.exports = { takeOver, pathOf, projectOf };
+module.exports = { takeOver, ownManifest, pathOf, projectOf };

@@ -3,8 +3,9 @@ import { createRequire } from 'node:module';
 
 const require = createRequire(`${process.env.SHARDGATE_ASSETS}/`);
 const report = require('./js-report.cjs');
-const { takeOver, pathOf, projectOf } = require('./vitest-control.cjs');
-const { placeTypeErrors } = require('./vitest-types.cjs');
+const { takeOver, ownManifest, pathOf, projectOf } = require('./vitest-control.cjs');
+const { keepTscCache } = require('./vitest-tsc-cache.cjs');
+const { checksTypes, placeTypeErrors } = require('./vitest-types.cjs');
 
 const ownLoadSeconds = 0.1;
 const statuses = { pass: 'passed', fail: 'failed', skip: 'skipped', todo: 'skipped' };
@@ -51,6 +52,7 @@ export default class {
     this.vitest = vitest;
     takeOver(vitest, (specs, all) => {
       placeTypeErrors(vitest, specs, all);
+      if (specs.some(checksTypes)) keepTscCache(ownManifest());
       this.sharing = new Set(specs.filter((spec) => projectOf(spec).config.isolate === false).map(pathOf));
       // Before version 3 nothing tells of a file until it has loaded, but a lone file can be none other.
       if (specs.length === 1) this.only = pathOf(specs[0]);

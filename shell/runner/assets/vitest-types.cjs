@@ -31,4 +31,4 @@ function describe({ message, stacks: [place] = [] }) {
   return place ? `${report.local(place.file)}:${place.line}:${place.column}: ${message}` : message;
 }
 
-module.exports = { placeTypeErrors };
+module.exports = { checksTypes, placeTypeErrors };
