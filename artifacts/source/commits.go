@@ -2,9 +2,7 @@ package source
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -30,16 +28,6 @@ func (r *Repo) Shallow() bool {
 	return err == nil
 }
 
-// Uncommitted lists the tracked files that differ from HEAD.
-func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
-	out, err := r.Git(ctx, "status", "--porcelain", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=untracked")
-	paths := splitNUL(out)
-	for i, entry := range paths {
-		paths[i] = entry[len("XY "):]
-	}
-	return paths, err
-}
-
 // Snapshot returns a commit, on no branch, of the working tree with its untracked files but not
 // its ignored ones. The same tree gives the same commit, and a clean one gives HEAD.
 func (r *Repo) Snapshot(ctx context.Context) (string, error) {
@@ -47,16 +35,15 @@ func (r *Repo) Snapshot(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	scratch, err := os.MkdirTemp("", "shardgate-index-")
+	index, err := r.readIndex(ctx)
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(scratch)
-	index := filepath.Join(scratch, "index")
-	if err := r.copyIndex(ctx, index); err != nil {
+	env, remove, err := r.ownIndex(ctx, index)
+	if err != nil {
 		return "", err
 	}
-	env := []string{"GIT_INDEX_FILE=" + index}
+	defer remove()
 	for _, role := range []string{"GIT_AUTHOR", "GIT_COMMITTER"} {
 		env = append(env, role+"_NAME=shardgate", role+"_EMAIL=shardgate@invalid", role+"_DATE=2000-01-01T00:00:00Z")
 	}
@@ -86,26 +73,6 @@ func (r *Repo) addAll(ctx context.Context, env []string) error {
 		return r.run(ctx, call{options: options, args: []string{"add", "--all"}, env: env})
 	}
 	return err
-}
-
-// copyIndex keeps the index's time, by which git knows which files to read again.
-func (r *Repo) copyIndex(ctx context.Context, to string) error {
-	from, err := r.Git(ctx, "rev-parse", "--path-format=absolute", "--git-path", "index")
-	if err != nil {
-		return err
-	}
-	info, err := os.Stat(from)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	data, err := os.ReadFile(from)
-	if err != nil {
-		return err
-	}
-	if err := os.WriteFile(to, data, 0o600); err != nil {
-		return err
-	}
-	return os.Chtimes(to, info.ModTime(), info.ModTime())
 }
 
 // snapshotSubmodules is needed because `git add` leaves out the edits inside a submodule.

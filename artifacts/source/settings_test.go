@@ -59,12 +59,7 @@ func TestTheUsersSettingsChangeNothingThatIsShipped(t *testing.T) {
 			snapshot, err := s.Snapshot(t.Context())
 			testenv.Must(t, err)
 			testenv.Equal(t, value(filepath.Glob(filepath.Join(s.GitDir, "*"))), before)
-			want := []string{"in/added", "in/edited"}
-			// Before 2.36, git itself sees no edit outside a sparse checkout.
-			if name == "a sparse checkout" && s.user.Git("diff", "--name-only") == "" {
-				want = want[:1]
-			}
-			testenv.Equal(t, value(s.Diff(t.Context(), "HEAD", snapshot)).Changed, want)
+			testenv.Equal(t, value(s.Diff(t.Context(), "HEAD", snapshot)).Changed, []string{"in/added", "in/edited"})
 		})
 	}
 }
