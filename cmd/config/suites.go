@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -134,9 +135,11 @@ func readDeps(t table, dir string) shell.Deps {
 	if deps.Install == "" && len(deps.Inputs) > 0 {
 		t.require("install", `give the command, such as install = "npm ci"`)
 	}
-	// With no inputs to watch, a stale install would be kept for ever.
+	// An install can read any file, as `pip install ../lib` does, and a stale one would test old code.
 	if deps.Install != "" && len(deps.Inputs) == 0 {
-		deps.Inputs = []string{"**"}
+		// Both are relative to the repository, so this cannot fail.
+		everything, _ := filepath.Rel(dir, "**")
+		deps.Inputs = []string{everything}
 	}
 	return deps
 }
