@@ -21,11 +21,12 @@ func (j *Judge) Verdict() artifacts.Verdict {
 		known: &v.Known, flaky: &v.Flaky, preexisting: &v.Preexisting,
 		unmeasured: &v.Unmeasured, open: &v.Unmeasured, introduced: &v.Introduced,
 	}
-	forgiven := 0
+	forgiven, forgivenIn := 0, map[string]bool{}
 	enter := func(rulings ...ruling) {
 		for _, r := range rulings {
 			if r.standing == preexisting && !r.hostsFault {
 				forgiven++
+				forgivenIn[r.Suite] = true
 			}
 			if r.standing == open && r.File != "" && j.clerk.capped() {
 				r.Reason = artifacts.ReasonNotChecked
@@ -39,10 +40,6 @@ func (j *Judge) Verdict() artifacts.Verdict {
 	for _, s := range j.suites {
 		enter(s.rulings...)
 		v.Notes = append(v.Notes, s.notes...)
-		// Another suite's passes hide it from the rule that some test must pass.
-		if len(j.suites) > 1 && len(s.listed) > 0 && !slices.ContainsFunc(s.listed, (*file).mayPass) {
-			v.Notes = append(v.Notes, fmt.Sprintf("No test of suite %q passed.", s.name))
-		}
 	}
 	for _, f := range j.files {
 		enter(f.rulings...)
@@ -51,6 +48,17 @@ func (j *Judge) Verdict() artifacts.Verdict {
 		f.count(&v)
 		if _, offered := j.brief.Carried[f.FileID]; offered && f.listed && f.carried == nil {
 			v.Notes = append(v.Notes, fmt.Sprintf("Results from another environment than %s were not carried over.", j.suites[f.Suite].listing.Env))
+		}
+	}
+	// Another suite's passes hide these from the rule that some test must pass.
+	var broken []string
+	for _, s := range j.suites {
+		switch {
+		case len(j.suites) == 1 || len(s.listed) == 0 || slices.ContainsFunc(s.listed, (*file).mayPass):
+		case forgivenIn[s.name]:
+			broken = append(broken, s.name)
+		default:
+			v.Notes = append(v.Notes, fmt.Sprintf("No test of suite %q passed.", s.name))
 		}
 	}
 	for _, host := range j.benched {
@@ -64,7 +72,7 @@ func (j *Judge) Verdict() artifacts.Verdict {
 	}
 	slices.Sort(v.Notes)
 	v.Notes = slices.Compact(v.Notes)
-	v.Outcome, v.Error = j.outcome(&v, forgiven)
+	v.Outcome, v.Error = j.outcome(&v, forgiven, broken)
 	return v
 }
 
@@ -110,7 +118,7 @@ func (f *file) count(v *artifacts.Verdict) {
 	}
 }
 
-func (j *Judge) outcome(v *artifacts.Verdict, forgiven int) (artifacts.Outcome, string) {
+func (j *Judge) outcome(v *artifacts.Verdict, forgiven int, brokenSuites []string) (artifacts.Outcome, string) {
 	const leastForgiven, percentForgiven = 20, 5
 	limit := max(leastForgiven, (v.Counts.Passed+v.Counts.Failed)*percentForgiven/100)
 	if j.brief.MaxForgiven != nil {
@@ -123,6 +131,9 @@ func (j *Judge) outcome(v *artifacts.Verdict, forgiven int) (artifacts.Outcome, 
 		return artifacts.OutcomeError, describeUnmeasured(v.Unmeasured)
 	case v.Counts.Passed == 0:
 		return artifacts.OutcomeError, "no test passed, so nothing shows that the cut works"
+	case len(brokenSuites) > 0:
+		return artifacts.OutcomeError, fmt.Sprintf("no test of suite %q passed, and its failures are the base's too, so nothing shows that it works\n"+
+			"hint: look for a broken environment; else list them as known", slices.Min(brokenSuites))
 	case forgiven > limit:
 		return artifacts.OutcomeError, fmt.Sprintf("%s also failed at the base, and max_forgiven is %d\n"+
 			"hint: look for a broken environment; else list them as known, or raise max_forgiven", count(forgiven, "test"), limit)
