@@ -77,6 +77,17 @@ func (m Mask) String(text string) string {
 	return text
 }
 
+// Telltales returns strings of which any text that the mask would change holds at least one.
+func (m Mask) Telltales() []string {
+	var ends []string
+	for _, form := range m.forms {
+		n := min(len(form), shortestPiece)
+		ends = append(ends, form[:n], form[len(form)-n:])
+	}
+	slices.Sort(ends)
+	return slices.Compact(ends)
+}
+
 // Bytes is String for bytes.
 func (m Mask) Bytes(data []byte) []byte {
 	if len(m.forms) == 0 {

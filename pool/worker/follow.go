@@ -158,6 +158,9 @@ func (w *Worker) fetch(ctx context.Context, id string, end ending) (box outbox.O
 			box, err = outbox.Read(packed.Bytes())
 		}
 		if err == nil {
+			if len(w.shared.secrets) > 0 {
+				s.send("collected", id)
+			}
 			return box, release, nil
 		}
 		release()

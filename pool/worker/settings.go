@@ -32,7 +32,7 @@ func treeSettings(project string, hostPath []string, suite Suite, manifest *sour
 	}
 	for name, value := range map[string]string{
 		"PROJECT": project, "MANIFEST": manifest.Name, "OBJECT_FORMAT": manifest.ObjectFormat(), "KEY": key,
-		"SUITE": suite.Groundwork()[:8], "DIR": suite.Dir, "ENV": suite.exports, "VARIABLES": suite.variables(),
+		"SUITE": suite.Groundwork()[:8], "DIR": suite.Dir, "ENV": suite.exports, "TELLTALES": suite.telltales, "VARIABLES": suite.variables(),
 		"DEPS": deps, "DEPS_PATHS": strings.Join(patterns, "\n"), "INSTALL": suite.Deps.Install, "SETUP": suite.Setup,
 		"SLOT_SETUP": suite.SlotSetup, "SLOT_TEARDOWN": suite.SlotTeardown, "SETUP_TIMEOUT": seconds(suite.SetupTimeout),
 		"LOG_END": strconv.Itoa(runner.MaxLogEnd), "REPORTS": strconv.Itoa(runner.MaxReports),

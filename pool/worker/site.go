@@ -6,6 +6,7 @@ import (
 	"context"
 	"maps"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -99,6 +100,8 @@ type Suite struct {
 	shell.Suite
 	Adapter runner.Runner
 	exports string
+	// telltales, one to a line, let a host see whether an outbox holds one of the suite's secrets.
+	telltales string
 }
 
 // Shared is what all the sites of one pool have in common.
@@ -143,7 +146,7 @@ func (s *Shared) SuiteAt(tree Tree) Suite {
 	}))
 	own := runner.Redetect(suite.Suite, detect.(func() []shell.Suite)())
 	if adapter, err := runner.New(own); err == nil {
-		return Suite{Suite: own, Adapter: adapter, exports: suite.exports}
+		suite.Suite, suite.Adapter = own, adapter
 	}
 	return suite
 }
@@ -174,7 +177,9 @@ func NewShared(ctx context.Context, run string, repo *source.Repo, suites []shel
 		for _, name := range suite.Secrets {
 			own[name] = secrets[name]
 		}
-		shared.Suites[suite.Name] = Suite{Suite: suite, Adapter: adapter, exports: shell.Exports(own, suite.Env)}
+		shared.Suites[suite.Name] = Suite{
+			Suite: suite, Adapter: adapter, exports: shell.Exports(own, suite.Env), telltales: strings.Join(outbox.NewMask(own).Telltales(), "\n"),
+		}
 	}
 	return shared, nil
 }

@@ -61,6 +61,9 @@ poke() { [[ ! -p $run/jobs/$1/wake ]] || echo poke 1<>"$run/jobs/$1/wake"; }
 stop() { { : >"$run/jobs/$1/stop"; } 2>/dev/null && poke "$1"; }
 yield() { { : >"$run/jobs/$1/yield"; } 2>/dev/null && poke "$1"; }
 
+# collected ID: the controller has its outbox.
+collected() { drop_secret "$run/jobs/$1"; }
+
 # release KEY: lets another commit have a tree.
 release() {
   first_line "$run/live/$1" && rm -f "${REPLY%.tree}" "$run/live/$1" "$run/live/$1".*

@@ -22,6 +22,8 @@ collect() {
     elif older $((24 * 60)) "$dir/lease"; then
       first_line "$dir/live/tmp" && discard "$REPLY"
       discard "$dir"
+    else
+      drop_secrets "$dir"
     fi
   done
   for dir in "$root"/projects/*/trees/*/*.tree; do

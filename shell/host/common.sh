@@ -90,6 +90,19 @@ detach() {
 # discard PATHS: tests leave read-only folders behind, which rm alone cannot empty.
 discard() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwX "$@" 2>/dev/null; rm -rf "$@"; }; }
 
+# drop_secret JOB: removes what an ended job left, if that may hold a secret. Masking it here could
+# spoil a report, since a secret can be any word. A controller that lacks the results runs the files again.
+drop_secret() {
+  [[ -e $1/secret ]] || return 0
+  discard "$1"/{done,outbox,out,log,log.ends,patch} && echo "done ${1##*/} lost 0 0 0" >"$1/done" && rm -f "$1/secret"
+}
+
+# drop_secrets RUN: for one that no controller attends.
+drop_secrets() {
+  local mark
+  for mark in "$1"/jobs/*/secret; do held "${mark%/*}/pid" || drop_secret "${mark%/*}"; done
+}
+
 # free_kib DIR
 free_kib() {
   local line

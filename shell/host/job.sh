@@ -62,10 +62,22 @@ failed_for_space() {
   disk_full "$least" "$root" "$SG_TMP"
 }
 
+# settle_secret KIND: the mark stays only on an outbox that holds a secret, and is still wanted.
+settle_secret() {
+  if [[ $1:$ending == prepare:exited ]]; then
+    rm -f "$job/outbox" "$job/secret"
+  else
+    printf '%s\n' "$SG_TELLTALES" | LC_ALL=C grep -qaFf - "$job/outbox"
+    (($? != 1)) || rm -f "$job/secret"
+  fi
+}
+
+[[ -z $SG_TELLTALES ]] || : >"$job/secret"
 if open_job; then "$2"; fi 2>>"$job/log"
 pack_outbox || ending=broken size=0
 ! failed_for_space || ending=disk-full
-discard "$scratch" "$job/out" "$job/log" "$job/log.ends" ${tokens[@]+"${tokens[@]}"}
+discard "$scratch" "$job/out" "$job/log" "$job/log.ends" "$job/patch" ${tokens[@]+"${tokens[@]}"}
+[[ -z $SG_TELLTALES ]] || settle_secret "$2"
 result="done $id $ending $status $((size)) $killed_for_memory"
 [[ ! -s $job/survivors ]] || result="$result survivors"
 echo "$result" >"$job/done"

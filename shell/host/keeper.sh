@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Holds a run's lease on this host. The run's trees and slot numbers are locked in its name. When the
 # controller says so, or has been silent for the lease's length and no job runs, it ends the run's
-# services and itself. Outboxes stay. Arguments: LEASE_SECONDS
+# services and itself. Outboxes without secrets stay. Arguments: LEASE_SECONDS
 
 # shellcheck source-path=SCRIPTDIR
 . "${0%/*}/common.sh"
@@ -45,6 +45,7 @@ stop_all() {
   for dir in "${pids[@]}"; do reap "${dir%/pid}"; done
 }
 stop_all "$run"/jobs/*
+drop_secrets "$run"
 stop_all "$run"/live/service*
 
 first_line "$run/live/tmp" && discard "$REPLY"
