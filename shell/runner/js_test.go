@@ -325,3 +325,18 @@ func TestVitestChargesNoFileForWhatEveryShardLoads(t *testing.T) {
 		}
 	}
 }
+
+func TestThePackagesNameAndVersionAreItsOwn(t *testing.T) {
+	const nested = `"author": {"name": "Ada"}, "about": "a \"name\": { and \\", "files": [{"version": "0"}, "name"], "private": true`
+	for manifest, want := range map[string]string{
+		`{` + nested + `, "name" : "@a/p", "version":"1.2.3", "volta": {"name": "x"}}`: "@a/p,1.2.3",
+		`{` + nested + `}`: ",",
+	} {
+		t.Run(want, func(t *testing.T) {
+			newJSProject(t, shell.Suite{Runner: "node", Dir: "."}, mapTree{
+				"package.json": manifest,
+				"a.test.js":    `$ test([process.env.npm_package_name, process.env.npm_package_version].join(), () => {})`,
+			}).expect("a.test.js["+want+"=passed]", "a.test.js")
+		})
+	}
+}

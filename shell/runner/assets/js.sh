@@ -9,7 +9,7 @@ export CI=true npm_config_yes=false npm_config_update_notifier=false
 # Node's runner does nothing at all if it takes itself for a test's child.
 unset NODE_TEST_CONTEXT
 # A script that started the gate is not the one that starts the runner.
-unset npm_lifecycle_script
+unset npm_lifecycle_script npm_package_name npm_package_version
 
 # Every process loads the same modules. Node 22 and later check each entry against its source.
 [[ -z ${SHARDGATE_STORE-} ]] || export NODE_COMPILE_CACHE=${NODE_COMPILE_CACHE-$SHARDGATE_STORE/node}
@@ -20,12 +20,19 @@ js_entered=$SHARDGATE_ROOT js_enters="^(cd ('[^']*'|\"[^\"]*\"|[^ ]+)) && "
 
 # What npm tells a script of its package. Without it, a test that reads it fails at both commits.
 if [[ -f $js_entered/package.json ]]; then
-	IFS= read -r -d '' js_manifest <"$js_entered/package.json"
 	export npm_package_json=$js_entered/package.json INIT_CWD=$SHARDGATE_ROOT npm_lifecycle_event=test
-	js_field='"name"[[:space:]]*:[[:space:]]*"([^" ]*)"'
-	[[ ! $js_manifest =~ $js_field ]] || export npm_package_name=${BASH_REMATCH[1]}
-	js_field='"version"[[:space:]]*:[[:space:]]*"([0-9][^" ]*)"'
-	[[ ! $js_manifest =~ $js_field ]] || export npm_package_version=${BASH_REMATCH[1]}
+	# Every other part is a string. Without -r, an escaped quote does not end one.
+	# shellcheck disable=SC2162
+	IFS='"' read -d '' -a js_parts <"$js_entered/package.json"
+	js_depth=0
+	for ((js_at = 0; js_at + 3 < ${#js_parts[@]}; js_at += 2)); do
+		js_opened=${js_parts[js_at]//[!\{]/} js_closed=${js_parts[js_at]//[!\}]/}
+		js_depth=$((js_depth + ${#js_opened} - ${#js_closed}))
+		((js_depth == 1)) || continue
+		case ${js_parts[js_at + 1]}${js_parts[js_at + 2]//[[:space:]]/} in
+		name: | version:) export "npm_package_${js_parts[js_at + 1]}=${js_parts[js_at + 3]}" ;;
+		esac
+	done
 fi
 
 # The PATH that a package.json script would have there.
