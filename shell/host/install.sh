@@ -5,7 +5,11 @@
 deps_untouched() {
   local path paths=()
   [[ -n $SG_SETUP ]] && read_deps_paths || return 0
-  ! IFS= read -r -d '' path < <(list_written "${paths[@]}")
+  ! IFS= read -r -d '' path < <(
+    list_written "${paths[@]}"
+    [[ -s $tree/deps.sums ]] && cd "$tree/main" && : >"$job/reading" &&
+      find "${paths[@]}" "${passed_over[@]}" -type f -cnewer "$tree/deps.read" -print0 >"$job/unread" && list_rewritten
+  )
 }
 
 # list_installed [TESTS...]: what lies in the paths that the install made, one to a line and sorted.

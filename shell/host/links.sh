@@ -43,22 +43,44 @@ file_facts='%m,%s %T@ %p\n'
 
 # record_deps: lets list_changed see a chmod, or a write that keeps an old date. It takes GNU find; macOS shares no files.
 record_deps() (
-  local paths=()
-  if read_deps_paths && cd "$tree/main"; then
-    find "${paths[@]}" -type f -printf "$file_facts" 2>/dev/null | LC_ALL=C sort
-  fi >"$tree/deps.facts"
+  local paths=() unread=()
+  : >"$tree/deps.facts"
+  read_deps_paths && cd "$tree/main" || exit 0
+  find "${paths[@]}" -type f -printf "$file_facts" 2>/dev/null | LC_ALL=C sort >"$tree/deps.facts"
+  [[ -s $tree/deps.facts && (! -s $tree/deps.sums || -n $SG_SETUP) ]] || exit 0
+  [[ ! -s $tree/deps.sums ]] || unread=(-cnewer "$tree/deps.read")
+  : >>"$tree/deps.sums" && : >"$job/reading" || exit
+  # Of a file's sums, the first is kept.
+  { find "${paths[@]}" "${passed_over[@]}" -type f ${unread[@]+"${unread[@]}"} -exec cksum {} + 2>/dev/null; cat "$tree/deps.sums"; } |
+    LC_ALL=C sort -su -t ' ' -k 3 | LC_ALL=C sort >"$job/sums" && mv "$job/reading" "$tree/deps.read" && mv "$job/sums" "$tree/deps.sums"
 )
+
+# list_rewritten: those of the files in `$job/unread` whose content is not the install's, each ended by a NUL.
+# A write that keeps size, date and mode changes only the ctime, as a new link does. So a file is read
+# again if its ctime is after deps.read, the last time when all were found sound.
+list_rewritten() {
+  local line sound=1
+  [[ -s $job/unread ]] || return 0
+  while IFS= read -r line; do
+    printf '%s\0' "${line#* * }"
+    sound=
+  done < <(xargs -0 cksum <"$job/unread" 2>/dev/null | LC_ALL=C sort | LC_ALL=C comm -23 - "$tree/deps.sums")
+  [[ -z $sound ]] || touch -r "$job/reading" "$tree/deps.read"
+}
 
 # list_changed PATHS...: the copy's files that were written, and folders whose entries changed, each ended by a NUL.
 list_changed() (
-  local suspects=() path
+  local suspects=() unread=() path
   setup_mark
   [[ ! -s $tree/deps.facts ]] ||
     suspects=(-o -cnewer "$copy.made" \( \( -type d -o -links 1 \) -print0 -o -type f -fprintf "$job/suspects" "$file_facts" \))
-  cd "$copy" || exit
-  find "$@" "${passed_over[@]}" \( -newer "$copy.made" -o ! -type d -newer "$REPLY" \) -print0 ${suspects[@]+"${suspects[@]}"} 2>/dev/null || printf '.\0'
+  [[ ! -s $tree/deps.sums ]] || unread=(-type f -links +1 -cnewer "$tree/deps.read" -fprint0 "$job/unread" -false -o)
+  cd "$copy" && : >"$job/reading" || exit
+  find "$@" "${passed_over[@]}" ${unread[@]+"${unread[@]}"} \
+    \( -newer "$copy.made" -o ! -type d -newer "$REPLY" \) -print0 ${suspects[@]+"${suspects[@]}"} 2>/dev/null || printf '.\0'
   [[ ! -s $job/suspects ]] || LC_ALL=C sort "$job/suspects" | LC_ALL=C comm -23 - "$tree/deps.facts" |
     while IFS= read -r path; do printf '%s\0' "${path#* * }"; done
+  list_rewritten
 )
 
 # check_shared_files: after an attempt. It sets the ending `deps-written` if the attempt does not count.

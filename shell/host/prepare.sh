@@ -61,7 +61,7 @@ build_tree() {
     checkout "$tree/main" ${patterns[@]+"${patterns[@]}"} || return
   else
     # Nothing of the last install stays: a dependency that was dropped must be missed.
-    : >"$tree/deps" && checkout "$tree/main" || return
+    : >"$tree/deps" && : >"$tree/deps.sums" && checkout "$tree/main" || return
     exclude_from_changes "$tree/main" ${patterns[@]+"${patterns[@]}"}
     install=$SG_INSTALL
   fi
