@@ -93,8 +93,7 @@ func (h *hearing) tryAtBase(request artifacts.Request, what string, r *ruling) b
 			return HasPass(seen.FileResult)
 		}
 		if failed = answer; failed.trouble().Reason == artifacts.ReasonSetup && request.Host == "" {
-			h.out.notes = append(h.out.notes, fmt.Sprintf("The base cannot be set up, so files that are %s were not tried there.", what))
-			return false
+			break
 		}
 	}
 	r.Reason = failed.trouble().Reason
