@@ -19,6 +19,7 @@ const (
 	// returnPatience is how long a resumed run waits for a host that it cannot reach at first.
 	returnPatience = 20 * time.Second
 	longHold       = 10 * time.Second
+	topUsersLife   = 30 * time.Second
 	// GuessedSlots stands in for a host that has never answered.
 	GuessedSlots = 4
 )
@@ -33,10 +34,10 @@ type host struct {
 	final             bool
 	downSince         time.Time
 
-	admission health.Admission
-	hold      health.Hold
-	heldSince time.Time
-	topUsers  string
+	admission     health.Admission
+	hold          health.Hold
+	askTopUsersAt time.Time
+	topUsers      string
 	// toldOfHold keeps a host that is held again and again to one warning.
 	toldOfHold bool
 	benched    string
@@ -203,12 +204,13 @@ func (s *Scheduler) Vitals(name string, vitals health.Vitals, now time.Time) {
 	hold := h.admission.Observe(vitals, h.facts, now)
 	switch {
 	case hold.Why != "" && h.hold.Why == "":
-		h.heldSince = now
+		h.askTopUsersAt = now.Add(longHold)
 		s.note(h, "held: "+hold.Why)
 	case hold.Why == "" && h.hold.Why != "":
 		h.topUsers = ""
 		s.note(h, "admitted again")
-	case hold.Why != "" && now.Sub(h.heldSince) >= longHold && h.topUsers == "":
+	case hold.Why != "" && !now.Before(h.askTopUsersAt):
+		h.askTopUsersAt = now.Add(topUsersLife)
 		s.out.AskTopUsers = append(s.out.AskTopUsers, name)
 	}
 	h.hold = hold
@@ -225,7 +227,7 @@ func (s *Scheduler) Room(name string, room int) {
 
 // TopUsers names the programs that keep a held host busy.
 func (s *Scheduler) TopUsers(name, users string) {
-	if h := s.byName[name]; h.hold.Why != "" && h.topUsers == "" {
+	if h := s.byName[name]; h.hold.Why != "" {
 		if h.topUsers = users; !h.toldOfHold {
 			h.toldOfHold = true
 			s.warn(h, "%s took less work: %s", h.Name, h.holdText())

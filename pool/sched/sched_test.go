@@ -217,6 +217,25 @@ func TestABusyHostIsPassedOverButABusyPoolWorksOn(t *testing.T) {
 	}
 }
 
+func TestAHeldHostNamesItsBusiestProgramsAgain(t *testing.T) {
+	w := newWorld(t, 1, 4)
+	w.config.Hosts[0].MaxLoad = 0.85
+	w.start()
+	w.up("h1")
+	var answers []string
+	for second := range 60 {
+		now := w.now.Add(time.Duration(second) * time.Second)
+		w.s.Vitals("h1", health.Vitals{LoadAverage: 9, Running: 9, FreeMemory: 1 << 33}, now)
+		if len(w.s.Next(now).AskTopUsers) > 0 {
+			answers = append(answers, fmt.Sprint("program ", second))
+			w.s.TopUsers("h1", answers[len(answers)-1])
+		}
+	}
+	if said := w.s.Snapshot(w.now.Add(time.Minute)).Hosts[0].Detail; len(answers) != 2 || !strings.Contains(said, answers[1]) {
+		t.Errorf("after %q it says %q", answers, said)
+	}
+}
+
 func TestAStuckFileIsSuspectedAndItsFollowersMove(t *testing.T) {
 	w := newWorld(t, 2, 2)
 	files := w.addFiles(seeded(1), 40)
