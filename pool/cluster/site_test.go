@@ -166,6 +166,8 @@ func TestPodsAreSetUpSideBySide(t *testing.T) {
 func TestInstallThatWritesElsewhereRunsInEveryPod(t *testing.T) {
 	for folder, warning := range map[string]string{
 		"~/.cache/browsers": "also wrote /home/runner/.cache/browsers", "/tmp/browsers": "also wrote /tmp/browsers", "~/.cache/pip": "",
+		// The relay's own folder changes during any install that is long enough.
+		"$(ls -d /tmp/shardgate.*)": "",
 	} {
 		t.Run(folder, func(t *testing.T) {
 			g := newGate(t, 2, `deps = { install = "mkdir -p lib `+folder+`/1; echo $HOSTNAME >lib/by", paths = ["lib"] }`,

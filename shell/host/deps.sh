@@ -60,7 +60,8 @@ leaves_pod_alone() {
 
 # list_written_in_pod: since the install began. Other volumes are not entered, since they may be large and shared.
 list_written_in_pod() {
-  local name home=${HOME%/} skipped=(-name __pycache__) parents=()
+  # The folder of the Pod's relay changes whenever the controller starts a command.
+  local name home=${HOME%/} skipped=(-name __pycache__ -o -name 'shardgate.??????') parents=()
   for name in "$root" "$SG_TMP" "$SG_DEPS_CACHE" /dev /proc /sys /run /var/{cache,log,run} '/tmp/hsperfdata_*' \
     "$home"/{.npm,.node-gyp,.yarn,.bun,.pnpm-store,.local/{share,state}/pnpm,.config/go,go/pkg,.cargo/registry} \
     "$home"/.cache/{node,node-gyp,pnpm,yarn,.bun,pip,pip-tools,pipenv,pypoetry/{cache,artifacts},pdm,uv,go-build,composer}; do
