@@ -34,6 +34,8 @@ type Brief struct {
 	// ExistsAtCut and ExistsAtBase say whether a commit has that file, or for Go that package.
 	// Nil means that it has every one.
 	ExistsAtCut, ExistsAtBase func(artifacts.FileID) bool
+	// Lookalikes are the cut's files that a suite would run if it went by their names. Nil means none.
+	Lookalikes func(suite string) []string
 	// Testless are the Go packages that have no test files at the cut.
 	Testless map[artifacts.FileID]bool
 

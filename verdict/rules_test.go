@@ -374,6 +374,10 @@ func TestLosses(t *testing.T) {
 		{name: "the sweep is lost", files: project{}, want: "error; unmeasured ok host-lost", set: refusing(artifacts.ReasonHostLost, asks(artifacts.PurposeSweep, cut))},
 		{name: "the base's setup fails, and nothing else", files: project{}, want: "ok", says: "base could not be listed (setup: see `shardgate logs a", set: refusing(artifacts.ReasonSetup, anyAt(base))},
 		{name: "the base's setup fails, and a file is skipped whole", files: project{"a": {skip}}, want: "error; unmeasured a setup", says: "could not be tried at the base", set: refusing(artifacts.ReasonSetup, anyAt(base))},
+		{name: "the base's setup fails, and a test file is not listed", files: project{}, want: "error; unmeasured vanished", says: "may have run at the base", set: func(w *world) {
+			refusing(artifacts.ReasonSetup, anyAt(base))(w)
+			w.brief.Lookalikes, w.brief.Changed = func(string) []string { return []string{"edited", "ok", "unlisted"} }, []string{"edited"}
+		}},
 		{name: "the base's listing is lost", files: project{}, want: "error; unmeasured host-lost", set: refusing(artifacts.ReasonHostLost, anyAt(base))},
 		{name: "the base's setup fails, and a test", files: broken(), want: "error; unmeasured a t0 setup", says: "see `shardgate logs a", set: refusing(artifacts.ReasonSetup, anyAt(base))},
 		{name: "the cut's setup fails", files: project{}, want: "regression; introduced setup", set: refusing(artifacts.ReasonSetup, anyAt(cut))},

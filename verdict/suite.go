@@ -101,6 +101,12 @@ func (s *suite) addCutListing(r *record) {
 			s.waiting++
 		}
 	}
+	// What this suite lists has not vanished from another.
+	for _, name := range s.judge.brief.Suites {
+		if other := s.judge.suites[name]; len(other.baseListings) > 0 {
+			s.judge.clerk.reopen(&other.docket)
+		}
+	}
 	s.namesakes = s.findNamesakes()
 	s.findVanished()
 	// An unchanged file would pass for a new one, and its old failures for regressions.
@@ -210,10 +216,31 @@ func (s *suite) review() outcome {
 	case !answer.brokeCommit():
 		rule(unmeasured, answer.trouble(), baseUnlisted)
 	default:
-		out.notes = append(out.notes, fmt.Sprintf("Files that have vanished from suite %q were not looked for: the base could not be listed%s",
+		if paths := s.mayHaveVanished(); len(paths) > 0 {
+			rule(unmeasured, artifacts.Trouble{Reason: artifacts.ReasonVanished, Message: fmt.Sprintf(
+				"the cut does not list %s, such as %s\nhint: mend the base's setup or choose another --base; `exclude` what is not meant to run",
+				count(len(paths), "unchanged test file"), paths[0])},
+				"They may have run at the base, which could not be listed"+because(answer))
+			break
+		}
+		out.notes = append(out.notes, fmt.Sprintf("Files that have vanished from suite %q were looked for only by name: the base could not be listed%s",
 			s.name, because(answer)))
 	}
 	return out
+}
+
+// mayHaveVanished stands in for the base's listing: the unchanged files that look like tests, and that no suite lists.
+func (s *suite) mayHaveVanished() []string {
+	j := s.judge
+	if j.brief.Lookalikes == nil {
+		return nil
+	}
+	return slices.DeleteFunc(j.brief.Lookalikes(s.name), func(path string) bool {
+		return !j.canVanish(artifacts.FileID{Suite: s.name, Path: path}) || slices.ContainsFunc(j.brief.Suites, func(suite string) bool {
+			f := j.files[artifacts.FileID{Suite: suite, Path: path}]
+			return f != nil && f.listed
+		})
+	})
 }
 
 const baseUnlisted = "The base's files have not been listed, so some may have vanished unseen."

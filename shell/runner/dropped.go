@@ -69,3 +69,22 @@ func (r reach) had(name string, other reach, tree Tree) bool {
 	// The others also offer their functions as globals.
 	return r.runner != "node"
 }
+
+// Lookalikes are those of a commit's files, or for Go its packages, that a suite would run if it went by their names.
+func Lookalikes(suite shell.Suite, tracked []string) (files []string) {
+	own := reaches([]shell.Suite{suite})[0]
+	for _, name := range tracked {
+		// A folder for tests also holds their helpers.
+		isHelper := usualTests[own.runner] == usualJSTest && !jsTestFile.MatchString(name)
+		if !own.covers(name) || isHelper || othersFiles.MatchString(name) || isSample(name) {
+			continue
+		}
+		if own.runner == "go" {
+			name = path.Dir(name)
+		}
+		files = append(files, name)
+	}
+	// A name that cannot be selected could not have run at the base.
+	files, _ = base{suite: suite}.selected(files)
+	return files
+}

@@ -88,25 +88,21 @@ func suiteNamed(suites []shell.Suite, name string) shell.Suite {
 }
 
 // testless returns the Go packages of a commit that have no test files.
-func testless(ctx context.Context, o Options, commit string) (map[artifacts.FileID]bool, error) {
-	tree, err := o.Pool.Repo.Tree(ctx, commit)
-	if err != nil {
-		return nil, err
-	}
-	packages, ids := goPackages(tree.Files()), map[artifacts.FileID]bool{}
-	for _, file := range tree.Files() {
+func testless(suites []shell.Suite, files []string) map[artifacts.FileID]bool {
+	packages, ids := goPackages(files), map[artifacts.FileID]bool{}
+	for _, file := range files {
 		if strings.HasSuffix(file, "_test.go") {
 			delete(packages, path.Dir(file))
 		}
 	}
-	for _, suite := range o.Pool.Suites {
+	for _, suite := range suites {
 		for folder := range packages {
 			if suite.Runner == "go" {
 				ids[artifacts.FileID{Suite: suite.Name, Path: folder}] = true
 			}
 		}
 	}
-	return ids, nil
+	return ids
 }
 
 func (b *briefing) readBaseline(ctx context.Context) verdict.Baseline {
@@ -191,8 +187,13 @@ func (b *briefing) brief(ctx context.Context) (brief verdict.Brief, err error) {
 	if brief.ExistsAtCut, err = b.atCut(); err != nil {
 		return brief, err
 	}
-	if brief.Testless, err = testless(ctx, b.o, b.header.Commit); err != nil {
+	tree, err := b.o.Pool.Repo.Tree(ctx, b.header.Commit)
+	if err != nil {
 		return brief, err
+	}
+	brief.Testless = testless(b.o.Pool.Suites, tree.Files())
+	brief.Lookalikes = func(suite string) []string {
+		return runner.Lookalikes(suiteNamed(b.o.Pool.Suites, suite), tree.Files())
 	}
 	brief.ExistsAtBase, err = b.atBase()
 	return brief, err

@@ -97,10 +97,11 @@ func carry(ctx context.Context, o Options, header ledger.Header, hosts *asker) (
 	if err != nil {
 		return nil, from, err
 	}
-	onlyBuilt, err := testless(ctx, o, header.Commit)
+	tree, err := o.Pool.Repo.Tree(ctx, header.Commit)
 	if err != nil {
 		return nil, from, err
 	}
+	onlyBuilt := testless(o.Pool.Suites, tree.Files())
 	carried := map[artifacts.FileID]verdict.Measured{}
 	for _, id := range safe.Files {
 		if measured := results[id.Suite].Files[id.Path]; !measured.Result.Failing() && (verdict.HasPass(&measured.Result) || onlyBuilt[id]) {
