@@ -77,12 +77,15 @@ func (m Mask) String(text string) string {
 	return text
 }
 
-// Telltales returns strings of which any text that the mask would change holds at least one.
+// Telltales returns short lines of which a text holds at least one, if it holds a secret or much of either end.
 func (m Mask) Telltales() []string {
+	// Fewer would match by chance, as the scheme of a database's address does.
+	const length = 16
 	var ends []string
 	for _, form := range m.forms {
-		n := min(len(form), shortestPiece)
-		ends = append(ends, form[:n], form[len(form)-n:])
+		line := slices.MaxFunc(strings.Split(form, "\n"), func(a, b string) int { return len(a) - len(b) })
+		n := min(len(line), length)
+		ends = append(ends, line[:n], line[len(line)-n:])
 	}
 	slices.Sort(ends)
 	return slices.Compact(ends)

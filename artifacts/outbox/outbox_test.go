@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"encoding/base64"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -75,5 +76,19 @@ func TestMask(t *testing.T) {
 	}
 	if got := mask.String("----- plain"); got != "----- plain" {
 		t.Errorf("other text became %q", got)
+	}
+}
+
+func TestTelltalesFindSecretsAndLittleElse(t *testing.T) {
+	telltales := NewMask(map[string]string{"DB": "postgres://u:hunter2hunter2@db/x", "JSON": "{\n \"k\": \"hunter3\"\n}", "PIN": "1234"}).Telltales()
+	for text, want := range map[string]bool{
+		"at postgres://u:hunter2hunter2@db/x": true, "'postgres://u:hunter2...' == 1": true, `"k": "hunter3"`: true, "1234": true,
+		"{ connecting to postgres://localhost }": false,
+	} {
+		// As grep reads them.
+		lines := strings.Split(strings.Join(telltales, "\n"), "\n")
+		if got := slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(text, line) }); got != want {
+			t.Errorf("%q: %v", text, got)
+		}
 	}
 }

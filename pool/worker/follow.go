@@ -194,6 +194,8 @@ func (w *Worker) endingFault(end ending, log []byte) error {
 		return w.fault(artifacts.FaultBusy, "another controller has its slots", "")
 	case "disk-full":
 		return w.diskFull()
+	case "secret":
+		return w.fault(artifacts.FaultLost, "an attempt's output held a secret, so the host did not keep it", "")
 	case "lost":
 		return w.fault(artifacts.FaultLost, "an attempt vanished, as it does when a host restarts or kills processes at logout", "run `shardgate hosts`")
 	case "exited", "timed-out", "stopped", "oversize", "no-folder":

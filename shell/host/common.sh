@@ -94,7 +94,9 @@ discard() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwX "$@" 2>/dev/null; rm -rf
 # spoil a report, since a secret can be any word. A controller that lacks the results runs the files again.
 drop_secret() {
   [[ -e $1/secret ]] || return 0
-  discard "$1"/{done,outbox,out,log,log.ends,patch} && echo "done ${1##*/} lost 0 0 0" >"$1/done" && rm -f "$1/secret"
+  # A job that never ended must stay so, since that is how its processes come to be reaped.
+  [[ ! -s $1/done ]] || echo "done ${1##*/} secret 0 0 0" >"$1/done"
+  discard "$1"/{outbox,out,log,log.ends,patch} && rm -f "$1/secret"
 }
 
 # drop_secrets RUN: for one that no controller attends.
