@@ -12,7 +12,8 @@ import (
 	"strings"
 )
 
-// Uncommitted lists the tracked files that differ from HEAD, also those that are marked for git to overlook.
+// Uncommitted lists the tracked files that differ from HEAD, also those that are marked for git
+// to overlook. Those come with their mark, since `git status` does not show them.
 func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
 	index, err := r.readIndex(ctx)
 	if err != nil {
@@ -34,6 +35,15 @@ func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
 	paths := splitNUL(out)
 	for i, entry := range paths {
 		paths[i] = entry[len("XY "):]
+	}
+	marks := map[string]string{}
+	for mark, names := range map[string][]string{" (assume-unchanged)": index.assumed, " (skip-worktree)": index.skipped} {
+		for _, name := range names {
+			marks[name] = max(marks[name], mark)
+		}
+	}
+	for i, name := range paths {
+		paths[i] += marks[name]
 	}
 	// A submodule's marks are in its own index.
 	for _, folder := range index.submodules {

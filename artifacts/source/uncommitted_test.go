@@ -25,7 +25,9 @@ func TestEditsThatGitIsToldToOverlookAreSeen(t *testing.T) {
 	testenv.Must(t, os.Remove(filepath.Join(s.Root, "deleted")))
 	index := filepath.Join(s.GitDir, "index")
 	before := value(os.ReadFile(index))
-	testenv.Equal(t, value(s.Uncommitted(t.Context())), strings.Fields("assumed both deleted skipped lib/version"))
+	testenv.Equal(t, value(s.Uncommitted(t.Context())), []string{
+		"assumed (assume-unchanged)", "both (skip-worktree)", "deleted (assume-unchanged)", "skipped (skip-worktree)", "lib/version (assume-unchanged)",
+	})
 	testenv.Equal(t, value(s.Diff(t.Context(), head, value(s.Snapshot(t.Context())))).Changed, strings.Fields("assumed both deleted lib lib/version skipped"))
 	testenv.Equal(t, value(os.ReadFile(index)), before)
 }
