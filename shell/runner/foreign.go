@@ -44,8 +44,8 @@ var foreignTools = []foreignTool{
 	{"robot", "*.robot", "*.robot", regexp.MustCompile(`(?im)^\*+ *Test Cases?`)},
 }
 
-// mereData is a folder of files that tests read, or the stub that Android's template leaves in every app.
-var mereData = regexp.MustCompile(`(?i)(^|/)_*(tests?|spec)_*[/_-](data|resources|assets|corpus)/|/ExampleUnitTest\.\w+$`)
+// mereData is a folder of files that tests read, a copy of another's library, or the stub that Android's template leaves in every app.
+var mereData = regexp.MustCompile(`(?i)(^|/)_*(tests?|spec)_*[/_-](data|resources|assets|corpus)/|^(deps|external|extern|third-party|3rdparty)/[^/]+/|/ExampleUnitTest\.\w+$`)
 
 // foreignTests has a test file for each such tool that the folder uses.
 func (f folder) foreignTests() (found []Undetected) {

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"shardgate/shell"
 )
@@ -34,6 +35,8 @@ type jsProject struct {
 	files []string
 	// entry is what its workspace's root runs in it, if that is known. Otherwise that is its test script.
 	entry string
+	// members is readMembers, which each of them may ask for.
+	members func() []jsProject
 }
 
 // detectJS returns the suites of the package in dir. A workspace whose root calls its members'
@@ -62,7 +65,9 @@ func (p jsProject) allSuites() []shell.Suite {
 func readJSProject(tree Tree, files []string, dir string) (jsProject, bool) {
 	project := jsProject{tree: tree, dir: dir, files: files}
 	text, err := tree.Read(path.Join(dir, "package.json"))
-	return project, err == nil && json.Unmarshal(withoutMark(text), &project.manifest) == nil
+	found := err == nil && json.Unmarshal(withoutMark(text), &project.manifest) == nil
+	project.members = sync.OnceValue(project.readMembers)
+	return project, found
 }
 
 func withoutMark(text []byte) []byte { return bytes.TrimPrefix(text, []byte("\uFEFF")) }

@@ -31,6 +31,15 @@ const ownStep = "\x00"
 // runScript stands in such a command for the package manager, before the name of a script.
 const runScript = "\x01"
 
+// buildText is a build as a command, which may hold runScript.
+func buildText(build string) string {
+	step, isOwn := strings.CutPrefix(build, ownStep)
+	if !isOwn && !startsCompiler.MatchString(build) {
+		step = runScript + build
+	}
+	return step
+}
+
 // asScript runs a command with the programs of the project's dependencies on its PATH.
 func (m jsManager) asScript(step string) string {
 	switch {
@@ -57,10 +66,7 @@ func buildsUnder(exports, env, builds []string) []string {
 	}
 	builds = slices.Clone(builds)
 	for i, build := range builds {
-		step, isOwn := strings.CutPrefix(build, ownStep)
-		if !isOwn && !startsCompiler.MatchString(build) {
-			step = runScript + build
-		}
+		step := buildText(build)
 		call := jsCall{command: step}
 		// Variables in front of it would reach only the first of several commands.
 		if before, last, isChain := strings.Cut(step, " && "); isChain {

@@ -18,19 +18,25 @@ var (
 
 	// checker reads the source or the tests' output, and neither runs tests nor leaves anything for them.
 	checker = regexp.MustCompile(`^([\w-]*(lint|hint)(-cli2?|-staged)?|prettier|biome|rome|dprint|oxfmt|xo|gts|(semi|ts-|neo)?standard|jscs|` +
-		`(tsc|tsgo) .*--noEmit|vue-tsc|svelte-check|flow|tsd|tstyche|attw|type-coverage|knip|depcheck|dependency-check|installed-check|madge|` +
+		`(tsc|tsgo) .*--noEmit|vue-tsc|svelte-check|flow|attw|type-coverage|knip|depcheck|dependency-check|installed-check|madge|` +
 		`syncpack|manypkg|sherif|cspell|remark|aud|size-limit|bundlesize|bundlewatch|license-checker|licensee|editorconfig-checker|` +
 		`(astro|deno) (check|lint|fmt)|(next|ng|vue-cli-service) lint|go vet|gofmt|ruff|mypy|flake8|shellcheck|` +
-		`(c8|nyc|istanbul) (report|check-coverage)|codecov|coveralls|tap-\w+|faucet|snazzy|rimraf|del|del-cli|shx (rm|echo))( |$)`)
+		`(c8|nyc|istanbul) (report|check-coverage)|codecov|coveralls|tap-(spec|dot|min|nyan|diff|arc|summary|difflet|xunit|junit)|faucet|snazzy|rimraf|del|del-cli|shx (rm|echo))( |$)`)
 	shellChore = regexp.MustCompile(`^(echo|printf|rm|test|\[\[?|true|false|:|exit|set|sleep|wait|clear|pwd|date|which|ls|cat|grep|tee|head|tail|for|done|fi|\})( |$)|` +
-		`^git (diff|status|submodule)|^(npm|pnpm|yarn|bun) (ls|audit)( |$)|^\S+ (-v|--version)$`)
+		`^git (diff|status|submodule (update|init|sync))|^(npm|pnpm|yarn|bun) (ls|audit)( |$)|^(node|npm|pnpm|yarn|bun|tsc) -v$|^\S+ --version$`)
+	// condition decides whether the next steps run, and endsCondition shows that it no longer does.
+	condition     = regexp.MustCompile(`^(test|\[\[?|grep|which|for)$`)
+	endsCondition = regexp.MustCompile(`^(true|:|exit|fi|done)$`)
+	substitution  = regexp.MustCompile("\\$\\(|`")
+	// byItsPath starts a package's program without the link in .bin.
+	byItsPath = regexp.MustCompile(`^node (?:\./)?node_modules/(?:\.bin/)?([\w-]+)\S*`)
 	// detectedApart starts tests just as their own suite does.
 	detectedApart = regexp.MustCompile(`^(go test( -v)?( \./\.\.\.)?|(python3? -m )?pytest( -[qv]+)?)$`)
 	// runsElsewhere are programs behind which a runner's name is no runner on the host, or would never end.
 	runsElsewhere = regexp.MustCompile(`^(docker\S*|podman\S*|ssh|git|find|nodemon|playwright|cypress)( |$)`)
 	// foreignStep starts a runner that has no adapter.
 	foreignStep = regexp.MustCompile(`(?:^|[\s/_'"]|\bts-)(mocha|ava|tap|tape|jasmine|karma|uvu|ng test|bats|` +
-		`playwright test|cypress run|wtr|web-test-runner|qunit|borp|cucumber-js|deno test)(?:[\s'"]|\.js|$)`)
+		`playwright test|cypress run|wtr|web-test-runner|qunit|borp|cucumber-js|tsd|tstyche|tap-run|deno test)(?:[\s'"]|\.js|$)`)
 	// mayStartTests is a tool or a script of the project's own that is named for tests, or is handed a runner.
 	mayStartTests = regexp.MustCompile(`^(npx )?(\S+ )?\S*\b(tests?|jest|vitest)\b|['"](jest|vitest)\b`)
 
@@ -47,7 +53,9 @@ var (
 
 	buildName = regexp.MustCompile(`^(build|compile|generate|codegen|prepare)\b`)
 	checkName = regexp.MustCompile(`lint|check|format|types?\b|typing`)
-	lintName  = regexp.MustCompile(`^lint($|:)|:lint$`)
+	// checkTarget is one of Nx that runs no tests.
+	checkTarget = regexp.MustCompile(`^(lint|build|format|typecheck)$`)
+	lintName    = regexp.MustCompile(`^lint($|:)|:lint$`)
 )
 
 // withoutFinder drops the words that only find a command's program, such as npx, with their options.
@@ -65,7 +73,11 @@ func withoutFinder(words []string) []string {
 // with "check" or "clean" in its name may well run tests.
 func isChore(words []string) bool {
 	step := strings.Join(words, " ")
-	return shellChore.MatchString(step) || detectedApart.MatchString(step) || checker.MatchString(strings.Join(withoutFinder(words), " "))
+	if len(words) > 0 && condition.MatchString(words[0]) && words[0] != "for" && substitution.MatchString(step) {
+		return false
+	}
+	bare := byItsPath.ReplaceAllString(strings.Join(withoutFinder(words), " "), "$1")
+	return shellChore.MatchString(step) || detectedApart.MatchString(step) || checker.MatchString(bare)
 }
 
 // mayWrap tells words that may start the command behind them, here and with our arguments.

@@ -33,6 +33,8 @@ type jsCall struct {
 	exports []string
 	// builds are the scripts and commands that come before it and make what its tests need.
 	builds []string
+	// makes is the build that a buildStep is.
+	makes string
 	// folder is where the script has gone by then, relative to its package.
 	folder string
 }
@@ -42,6 +44,11 @@ func (c jsCall) hasRunner() bool { return c.runner != "" }
 // startsTests tells a runner, and a tool or script that is named as if it hid one.
 func (c jsCall) startsTests() bool {
 	return c.hasRunner() || (c.role == unknownStep || c.role == packageStep) && mayStartTests.MatchString(strings.Join(c.words, " ")) && mayWrap(c.words)
+}
+
+// leadsToTests also tells a step that hands over to other packages.
+func (c jsCall) leadsToTests() bool {
+	return c.startsTests() || c.foreignRunner() != "" || c.role == membersStep || c.role == packageStep && c.folder != "." && !installs.MatchString(strings.Join(c.words, " "))
 }
 
 func (c jsCall) foreignRunner() string {
@@ -75,18 +82,21 @@ func jsCalls(scripts map[string]string, name, arguments string) (calls []jsCall,
 	type subshell struct {
 		folder  string
 		exports []string
+		// conditional says that the next step may not run.
+		conditional bool
 	}
 	shells := []subshell{{folder: "."}}
 	for _, word := range append(scriptWord.FindAllString(joinsStreams.ReplaceAllString(script, ""), -1), ";") {
 		here := &shells[len(shells)-1]
 		switch {
 		case word == "(":
-			shells = append(shells, subshell{here.folder, slices.Clone(here.exports)})
+			shells = append(shells, subshell{here.folder, slices.Clone(here.exports), here.conditional})
 			continue
 		case len(words) == 0 && assignment.MatchString(word):
 			env = append(env, word)
 			continue
 		case len(words) == 0 && leadsIn.MatchString(word):
+			here.conditional = here.conditional || word == "then" || word == "do"
 			continue
 		case !strings.ContainsAny(word[:1], ";&|)"):
 			words = append(words, word)
@@ -96,7 +106,10 @@ func jsCalls(scripts map[string]string, name, arguments string) (calls []jsCall,
 		var made []string
 		switch words = withoutCoverage(words); {
 		case len(words) == 0 && len(env) > 0, len(words) > 1 && setsShell.MatchString(words[0]+" "+words[1]):
-			here.exports = append(here.exports, strings.Join(append(env, words...), " "))
+			export := strings.Join(append(env, words...), " ")
+			if here.exports = append(here.exports, export); substitution.MatchString(export) {
+				found = []jsCall{{role: buildStep, words: []string{export}, makes: ownStep + export}}
+			}
 		case len(words) == 0:
 		case len(words) > 1 && words[0] == "cd":
 			here.folder = path.Join(here.folder, unquoted(words[1]))
@@ -105,10 +118,14 @@ func jsCalls(scripts map[string]string, name, arguments string) (calls []jsCall,
 		default:
 			found, made = stepCalls(scripts, words)
 		}
-		// What is left running, such as a server, would keep a setup from ending.
-		if step := strings.Join(words, " "); word == "&" && keepsRunning.MatchString(step) && !slices.ContainsFunc(found, jsCall.hasRunner) {
+		// What is left running, such as a server, would keep a setup from ending. Nor can a setup
+		// take a build out of its pipeline, or from under its condition.
+		step := strings.Join(words, " ")
+		if (word == "&" && keepsRunning.MatchString(step) || len(made) > 0 && (word == "|" || here.conditional)) && !slices.ContainsFunc(found, jsCall.hasRunner) {
 			found, made = []jsCall{{role: unknownStep, words: words, command: step}}, nil
 		}
+		first, _, _ := strings.Cut(step, " ")
+		here.conditional = word == "||" || condition.MatchString(first) && word != ";" || here.conditional && !endsCondition.MatchString(first)
 		for _, call := range found {
 			call = call.under(here.exports, env)
 			call.builds, call.folder = slices.Compact(slices.Concat(builds, buildsUnder(here.exports, env, call.builds))), path.Join(".", call.folder)

@@ -20,7 +20,7 @@ func stepCalls(scripts map[string]string, words []string) (calls []jsCall, build
 		option := entersPackage.FindStringSubmatch(ownOptions)
 		return callsIn(unquoted(option[1]), scriptWord.FindAllString(strings.Replace(step, option[0], "", 1), -1))
 	case isScript && buildName.MatchString(name):
-		return nil, []string{name}
+		return buildCalls(scripts, name, arguments, words)
 	case isScript:
 		return scriptCalls(scripts, name, arguments)
 	case startsCompiler.MatchString(bare) && !isChore(words):
@@ -50,6 +50,18 @@ func scriptCalls(scripts map[string]string, name, arguments string) (calls []jsC
 	return calls, builds
 }
 
+// buildCalls is stepCalls for a script that is named as a build. It may run tests all the same.
+func buildCalls(scripts map[string]string, name, arguments string, words []string) (calls []jsCall, builds []string) {
+	calls, builds = jsCalls(scripts, name, arguments)
+	switch {
+	case slices.ContainsFunc(calls, func(call jsCall) bool { return call.hasRunner() || call.foreignRunner() != "" }):
+		return calls, builds
+	case len(calls) > 0:
+		calls = []jsCall{{role: buildStep, words: words, command: strings.Join(words, " "), makes: name}}
+	}
+	return calls, []string{name}
+}
+
 // plainStep is stepCalls for a command that starts neither a runner of ours nor a script of this package.
 // Only one that is known to be a chore goes unreported.
 func plainStep(words []string) (calls []jsCall, builds []string) {
@@ -73,7 +85,7 @@ func plainStep(words []string) (calls []jsCall, builds []string) {
 		}
 		call.role, call.command = membersStep, ""
 	case byManager && onlyBuilds, namedForFiles.MatchString(bare) && !namedForTests.MatchString(bare):
-		call.role, builds = buildStep, []string{ownStep + step}
+		call.role, call.makes, builds = buildStep, ownStep+step, []string{ownStep + step}
 	case byManager:
 		call.role = packageStep
 	}

@@ -134,6 +134,31 @@ func TestDetectJSFollowsTheRootIntoItsMembers(t *testing.T) {
 	}
 }
 
+func TestDetectJSRunsAllThatATaskDependsOn(t *testing.T) {
+	const lib, own = "cd p/app && npm exec -c 'cd ../../p/lib && npm run generate'", "cd p/app && npm run codegen && npm run build"
+	for settings, want := range map[[2]string]string{
+		{"turbo.json", `{"tasks": {"test": {"dependsOn": ["build"]}, "build": {"dependsOn": ["codegen", "test"]}}}`}:  own,
+		{"turbo.json", `{"pipeline": {"app#test": {"dependsOn": ["codegen", "build"]}}}`}:                             own,
+		{"p/app/turbo.json", `{"tasks": {"test": {"dependsOn": ["codegen", "build"]}}}`}:                              own,
+		{"turbo.json", `{"tasks": {"test": {"dependsOn": ["^generate"]}}}`}:                                           lib,
+		{"turbo.json", `{"tasks": {"test": {"dependsOn": ["lib#generate"]}}}`}:                                        lib,
+		{"turbo.json", `{"tasks": {"test": {"dependsOn": ["//#compile"]}}}`}:                                          "cd p/app && npm exec -c 'cd ../.. && npm run compile'",
+		{"nx.json", `{"targetDefaults": {"test": {"dependsOn": [{"target": "generate", "dependencies": true}]}}}`}:    lib,
+		{"p/app/project.json", `{"targets": {"test": {"dependsOn": [{"target": "generate", "projects": ["lib"]}]}}}`}: lib,
+	} {
+		tool := map[bool]string{true: "turbo", false: "nx run-many -t"}[strings.HasSuffix(settings[0], "turbo.json")]
+		tree := mapTree{
+			"package.json":       `{"workspaces": ["p/*"], "scripts": {"test": "` + tool + ` test", "compile": "x"}}`,
+			"p/app/package.json": `{"name": "app", "dependencies": {"lib": "*"}, "scripts": {"test": "jest", "build": "tsc", "codegen": "x"}}`,
+			"p/lib/package.json": `{"name": "lib", "scripts": {"generate": "x"}}`, settings[0]: settings[1],
+		}
+		suites := detectJS(tree, ".")
+		if got, left := describeSuites(suites), PassedOver(tree, ".", suites); got != "p-app|jest|cd p/app && jest|"+want || left != nil {
+			t.Errorf("%s: got %q, without %v", settings[1], got, left)
+		}
+	}
+}
+
 func TestDetectedJSTestsSeeWhatNpmGivesThem(t *testing.T) {
 	forJSRunners(t, func(t *testing.T, runner string) {
 		tree := mapTree{

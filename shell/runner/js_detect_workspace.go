@@ -2,14 +2,10 @@ package runner
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tailscale/hujson"
 
 	"shardgate/shell"
 )
@@ -65,12 +61,13 @@ func (p jsProject) askedBy(caller jsProject, calls ...jsCall) string {
 			continue
 		}
 		ownOptions, _, _ := strings.Cut(strings.Join(call.words[1:], " "), " -- ")
-		for _, task := range strings.FieldsFunc(ownOptions, func(r rune) bool { return strings.ContainsRune(` ,='"`, r) }) {
-			for _, name := range append(caller.tasksBefore(call, task), task) {
-				own := jsCall{exports: call.exports, command: variables + "npm run " + shell.Quote(name)}
-				if step := "( " + own.line() + " )"; p.Scripts[name] != "" && !slices.Contains(steps, step) {
-					steps = append(steps, step)
-				}
+		graph := newTaskGraph(caller, call)
+		for _, name := range strings.FieldsFunc(ownOptions, func(r rune) bool { return strings.ContainsRune(` ,='"`, r) }) {
+			graph.add(task{p, name})
+		}
+		for _, task := range graph.order {
+			if step := task.stepIn(p, call.exports, variables); !slices.Contains(steps, step) {
+				steps = append(steps, step)
 			}
 		}
 	}
@@ -79,25 +76,6 @@ func (p jsProject) askedBy(caller jsProject, calls ...jsCall) string {
 
 func isBelow(inner, outer string) bool {
 	return inner != outer && (outer == "." || strings.HasPrefix(inner, outer+"/"))
-}
-
-// tasksBefore are those that Turborepo or Nx runs in a member before this one.
-func (p jsProject) tasksBefore(call jsCall, task string) (tasks []string) {
-	for _, tool := range []string{"turbo", "nx"} {
-		var settings struct {
-			Tasks, Pipeline, TargetDefaults map[string]struct{ DependsOn []any }
-		}
-		if !slices.Contains(call.words, tool) {
-			continue
-		}
-		if text, err := hujson.Standardize(slices.Clone(withoutMark(p.read(tool + ".json")))); err != nil || json.Unmarshal(text, &settings) != nil {
-			continue
-		}
-		for _, first := range slices.Concat(settings.Tasks[task].DependsOn, settings.Pipeline[task].DependsOn, settings.TargetDefaults[task].DependsOn) {
-			tasks = append(tasks, fmt.Sprint(first))
-		}
-	}
-	return tasks
 }
 
 // alsoTestsMembers tells a root whose test script calls its members' beside a runner of its own.
@@ -133,7 +111,7 @@ func (p jsProject) surelyEmpty(suite shell.Suite) bool {
 	})
 }
 
-func (p jsProject) members() (members []jsProject) {
+func (p jsProject) readMembers() (members []jsProject) {
 	patterns := p.memberPatterns()
 	for _, file := range p.files {
 		folder := path.Dir(file)

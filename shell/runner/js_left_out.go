@@ -42,16 +42,57 @@ func (a *scriptAudit) follow(p jsProject) {
 	a.seen[[2]string{p.dir, p.entry}] = true
 	steps, _ := p.steps()
 	for i, step := range steps {
-		if a.accountsFor(p, step) {
-			continue
+		later := steps[i+1:]
+		precedesTests := slices.ContainsFunc(later, jsCall.leadsToTests)
+		switch {
+		case a.accountsFor(p, step):
+			// Another package's suite knows nothing of this one's builds.
+			if step.leadsToTests() && step.folder != "." {
+				a.need(p, step.builds)
+			}
+		case step.role == buildStep && precedesTests && a.isSeenTo(p, step, later):
+		default:
+			tests := Undetected{Tool: step.foreignRunner(), File: path.Join(p.dir, "package.json")}
+			if tests.IsStep = tests.Tool == ""; tests.IsStep {
+				tests.Tool, tests.Needed = inFolder(step.folder, cmp.Or(strings.Join(step.words, " "), step.command)), precedesTests
+			}
+			a.leftOut = append(a.leftOut, tests)
 		}
-		tests := Undetected{Tool: step.foreignRunner(), File: path.Join(p.dir, "package.json")}
-		if tests.IsStep = tests.Tool == ""; tests.IsStep {
-			tests.Tool = inFolder(step.folder, cmp.Or(strings.Join(step.words, " "), step.command))
-			tests.Needed = !step.startsTests() && slices.ContainsFunc(steps[i+1:], func(later jsCall) bool { return later.startsTests() || later.role == membersStep })
-		}
-		a.leftOut = append(a.leftOut, tests)
 	}
+}
+
+// isSeenTo tells a build that is in no detected setup, and need not be. It sets a variable for a later
+// step, or the user has written the setup, or the tests behind it are left out themselves.
+func (a *scriptAudit) isSeenTo(p jsProject, build jsCall, later []jsCall) bool {
+	return a.hasUsersSetup() || slices.ContainsFunc(later, func(step jsCall) bool {
+		return step.leadsToTests() && (slices.Contains(step.exports, build.words[0]) || !a.accountsFor(p, step))
+	})
+}
+
+// need reports those of a package's builds that no setup makes.
+func (a *scriptAudit) need(p jsProject, builds []string) {
+	for _, build := range builds {
+		if !a.setsUp(build) && !a.hasUsersSetup() {
+			step := strings.Replace(buildText(build), runScript, "npm run ", 1)
+			a.leftOut = append(a.leftOut, Undetected{Tool: step, File: path.Join(p.dir, "package.json"), IsStep: true, Needed: true})
+		}
+	}
+}
+
+func (a *scriptAudit) hasUsersSetup() bool {
+	return slices.ContainsFunc(a.suites, func(s shell.Suite) bool { return s.Detected.Command && !s.Detected.Setup })
+}
+
+var withoutQuotes = strings.NewReplacer(`'\''`, "", "'", "")
+
+func (a *scriptAudit) setsUp(build string) bool {
+	text := buildText(build)
+	if _, script, isScript := strings.Cut(text, runScript); isScript {
+		text = " run " + script
+	}
+	return slices.ContainsFunc(a.suites, func(s shell.Suite) bool {
+		return strings.Contains(withoutQuotes.Replace(s.Setup)+" ", withoutQuotes.Replace(text)+" ")
+	})
 }
 
 func (a *scriptAudit) accountsFor(p jsProject, step jsCall) bool {
@@ -65,10 +106,7 @@ func (a *scriptAudit) accountsFor(p jsProject, step jsCall) bool {
 			home == p.dir && p.surelyEmpty(shell.Suite{Runner: step.runner, Command: step.command}) ||
 			isBelow(p.dir, home) && slices.Contains(reaches(a.suites), reach{step.runner, home})
 	case buildStep:
-		return slices.ContainsFunc(a.suites, func(s shell.Suite) bool {
-			isUsers := s.Detected.Command && !s.Detected.Setup
-			return isUsers || strings.Contains(strings.ReplaceAll(s.Setup, `'\''`, "'"), text)
-		})
+		return a.setsUp(step.makes)
 	case unknownStep:
 		return a.runs(home, step)
 	}
@@ -77,12 +115,19 @@ func (a *scriptAudit) accountsFor(p jsProject, step jsCall) bool {
 		if entry := inner.askedBy(p, step); entry != "" {
 			answered = true
 			a.follow(inner.withEntry(entry))
+			// A package without tests has no setup to take its builds.
+			isUsed := step.role == packageStep || slices.ContainsFunc(a.packages, func(user jsProject) bool { return user.needs(inner.Name) })
+			if steps, builds := inner.withEntry(entry).steps(); isUsed && !slices.ContainsFunc(steps, jsCall.leadsToTests) {
+				a.need(inner, builds)
+			}
 		}
 	}
 	tested := slices.ContainsFunc(reaches(a.suites), func(r reach) bool {
 		return step.role == membersStep && isBelow(r.home, home) || r.home == home && (home != p.dir || !p.startsRunner())
 	})
 	switch {
+	case p.hasUnscriptedTarget(step, a.packages):
+		return false
 	case answered, a.runs(home, step), strings.Contains(text, " --if-present"):
 		return true
 	case installs.MatchString(text):

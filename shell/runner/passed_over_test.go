@@ -17,6 +17,12 @@ func TestPassedOver(t *testing.T) {
 		tree["c/package.json"], tree["c/a.test.js"] = `{"scripts": {"test": "jest unit", "e2e": "jest e2e"}}`, ""
 		return tree
 	}
+	withNx := func(options, targets string) mapTree {
+		return mapTree{
+			"package.json":   `{"workspaces": ["*"], "scripts": {"test": "nx run-many ` + options + `"}}`,
+			"a/package.json": `{"scripts": {"test": "jest"}}`, "a/a.test.js": "", "b/project.json": `{"targets": ` + targets + `}`,
+		}
+	}
 	for name, c := range map[string]struct {
 		tree mapTree
 		want string
@@ -40,7 +46,7 @@ func TestPassedOver(t *testing.T) {
 		"chores":                        {scripts(`"test": "npm ci && cspell test && babel test -d out && npx eslint . && jest | tee log && nyc report"`), ""},
 		"tests named like a chore":      {scripts(`"test": "jest && ./check-api.sh && npm run clean", "clean": "node clean.js"`), "./check-api.sh package.json; node clean.js package.json"},
 		"a linter of its own":           {scripts(`"test": "npm run lint && jest", "lint": "node tools/style.js"`), ""},
-		"tests behind lint":             {scripts(`"test": "npm run lint && jest", "lint": "node test/rules.js"`), "node test/rules.js package.json"},
+		"tests behind lint":             {scripts(`"test": "npm run lint && jest", "lint": "node test/rules.js"`), "needed node test/rules.js package.json"},
 		"a service":                     {scripts(`"pretest": "docker compose up -d", "test": "jest"`), "needed docker compose up -d package.json"},
 		"a server":                      {scripts(`"test": "node setup-server.js & jest"`), "needed node setup-server.js package.json"},
 		"one beside the runner":         {scripts(`"test": "concurrently -k -n a,b vite vitest"`), "needed vite package.json"},
@@ -57,6 +63,24 @@ func TestPassedOver(t *testing.T) {
 		"a runner in it":                {withClient("cd c && npx jest other"), "cd c && jest other package.json"},
 		"members without a script":      {withClient("pnpm -r lint && jest && pnpm -r exec node check.js"), "pnpm -r exec node check.js package.json"},
 		"packages that call each other": {mapTree{"package.json": `{"scripts": {"test": "jest && npm test --prefix c"}}`, "c/package.json": `{"scripts": {"test": "cd .. && npm test"}}`}, ""},
+		"a compiler after the tests":    {scripts(`"test": "jest && npm run build", "build": "tsc && cp a b"`), ""},
+		"tests named as a build":        {scripts(`"test": "jest && npm run build:e2e && npm run build:test", "build:test": "node e2e.js", "build:e2e": "mocha"`), "mocha package.json; npm run build:test package.json"},
+		"a build for another package":   {withClient("tsc && cd c && npm test"), "needed tsc package.json"},
+		"a service for another package": {withClient("./start-test-db.sh && cd c && npm test"), "needed ./start-test-db.sh package.json"},
+		"a build in a pipeline":         {scripts(`"pretest": "node gen.js | tee a.json", "test": "jest"`), "needed node gen.js package.json"},
+		"a build on a condition":        {scripts(`"test": "([ -f a ] || cp b a) && ([ -f c ] && mv c d); if true; then touch e; fi; tsc; jest"`), "needed cp b a package.json; needed mv c d package.json; needed touch e package.json"},
+		"a build behind a pardon":       {scripts(`"test": "eslint . || true && tsc || exit 1 && cp a b && jest"`), ""},
+		"a step in a substitution":      {scripts(`"test": "export A=$(pwd) && jest && [ $(./cli) = ok ] && b=$(./e2e)"`), "[ $(./cli) = ok ] package.json; b=$(./e2e) package.json"},
+		"verbose tests":                 {scripts(`"test": "node -v && jest && ./e2e.sh -v && git submodule foreach make"`), "./e2e.sh -v package.json; git submodule foreach make package.json"},
+		"type tests":                    {scripts(`"test": "jest && tsd"`), "tsd package.json"},
+		"a linter by its path":          {scripts(`"test": "node node_modules/eslint/bin/eslint.js . && jest"`), ""},
+		"another's library":             {mapTree{"go.mod": "", "CMakeLists.txt": "", "deps/z/CMakeLists.txt": "add_test(a a)"}, ""},
+		"Nx's scripts":                  {withNx("-t lint test", `{}`), ""},
+		"a target of a plugin":          {withNx("-t test e2e", `{}`), "nx run-many -t test e2e package.json"},
+		"a target of a project":         {withNx("--target=test", `{"test": {"command": "./e2e"}}`), "nx run-many --target=test package.json"},
+		"a build before a linter":       {withClient("jest && make e2e && pnpm -r lint"), "needed make e2e package.json"},
+		"a build before mocha":          {scripts(`"test": "make && mocha"`), "mocha package.json"},
+		"another package's build":       {mapTree{"package.json": `{"scripts": {"test": "npm run bundle --prefix l && jest"}}`, "l/package.json": `{"scripts": {"bundle": "tsup"}}`}, "needed tsup l/package.json"},
 		"cmake":                         {mapTree{"go.mod": "", "CMakeLists.txt": "project(a)", "t/CMakeLists.txt": "  ADD_TEST (a a)"}, "ctest t/CMakeLists.txt"},
 		"dotnet and perl":               {mapTree{"go.mod": "", "a/A.Tests.csproj": "", "cpanfile": "", "t/a.t": ""}, "dotnet a/A.Tests.csproj; prove t/a.t"},
 		"a package for JSR":             {mapTree{"go.mod": "", "deno.json": "", "a.test.ts": "test()"}, ""},

@@ -32,6 +32,7 @@ if [[ -f $js_entered/package.json ]]; then
 		case ${js_parts[js_at + 1]}${js_parts[js_at + 2]//[[:space:]]/} in
 		name: | version:) export "npm_package_${js_parts[js_at + 1]}=${js_parts[js_at + 3]}" ;;
 		esac
+		[[ -z ${npm_package_name-} || -z ${npm_package_version-} ]] || break
 	done
 fi
 
