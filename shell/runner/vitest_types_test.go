@@ -42,7 +42,7 @@ func TestVitestPlacesTypeErrors(t *testing.T) {
 	// A recheck starts from what tsc has kept, and must hear of the same errors.
 	root, err := filepath.EvalSymlinks(p.root)
 	must(t, err)
-	wantText(t, string(p.read(filepath.Join(cache, "tsc", root, "tsbuildinfo"))), "is not assignable")
+	wantText(t, string(p.read(filepath.Join(cache, "tsc", root, "dist", "tsbuildinfo"))), "is not assignable")
 	expect("bad.test-d.ts[(types in lib.ts)=failed types=failed]", "bad.test-d.ts")
 
 	must(t, os.Remove(filepath.Join(p.root, "tsconfig.json")))

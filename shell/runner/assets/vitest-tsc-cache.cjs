@@ -7,11 +7,14 @@ const { dirname } = require('path');
 /** tsc compares the file with the sources' content, and ignores one that is cut short. */
 function keepTscCache(vitestManifest) {
   if (!process.env.SHARDGATE_CACHE) return;
-  const used = `${dirname(vitestManifest)}/dist/tsconfig.tmp.tsbuildinfo`;
-  const kept = `${process.env.SHARDGATE_CACHE}/tsc${process.cwd()}/tsbuildinfo`;
   const copy = (from, to) => existsSync(from) && cpSync(from, to);
-  copy(kept, used);
-  process.on('exit', () => copy(used, kept));
+  // Older versions keep it beside their own bundled code.
+  for (const folder of ['dist', 'dist/chunks', 'dist/vendor']) {
+    const used = `${dirname(vitestManifest)}/${folder}/tsconfig.tmp.tsbuildinfo`;
+    const kept = `${process.env.SHARDGATE_CACHE}/tsc${process.cwd()}/${folder}/tsbuildinfo`;
+    copy(kept, used);
+    process.on('exit', () => copy(used, kept));
+  }
 }
 
 module.exports = { keepTscCache };
