@@ -81,7 +81,8 @@ func TestBusyBoxsTarIsNamedAsTheCause(t *testing.T) {
 
 func TestWhatATestChangesIsSavedAndUndone(t *testing.T) {
 	p := newProject(t, 1)
-	commit := p.Commit("kept", "old", "gone", "x", "a.t", "echo new >kept; rm gone; echo hello >added; touch $TMPDIR/left",
+	// The edit keeps the size and, mostly, the second of the checkout. The sleep leaves that second behind.
+	commit := p.Commit("kept", "old", "gone", "x", "a.t", "echo new >kept; rm gone; echo hello >added; touch $TMPDIR/left; sleep 1.1",
 		"b.t", `grep -x old kept && test -f gone && test ! -e added && test ! -e $TMPDIR/left && test -z "$(git status --porcelain)"`)
 	s := p.start()
 	a := s.passes(commit, "a.t")["a.t"].attempt

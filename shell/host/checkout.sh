@@ -66,10 +66,14 @@ each_module() {
   done <"$manifest/modules"
 }
 
+# copy_index FROM TO: by an index's date git knows which files to read again. With a later one, it would
+# miss an edit that kept a file's size in the second of its checkout.
+copy_index() { cp -p "$1" "$2"; }
+
 # remember_state DIR: an index of our own holds what setup or LFS changed, so that only what a test
 # changes shows, while the test's own `git status` is as it would be anywhere.
 remember_state() {
-  cp "$1/.git/index" "$1/.git/ours" && GIT_INDEX_FILE=.git/ours our_git -C "$1" add --all 2>/dev/null
+  copy_index "$1/.git/index" "$1/.git/ours" && GIT_INDEX_FILE=.git/ours our_git -C "$1" add --all 2>/dev/null
   keep_untracked "$1"
 }
 
@@ -103,7 +107,7 @@ save_changes() {
   changed=$(GIT_INDEX_FILE=$index our_git -C "$1" ls-files --modified --others --exclude-standard) || return
   [[ -n $changed ]] || return 0
   prefix=${prefix#./}
-  cp "$1/$index" "$job/index" || return
+  copy_index "$1/$index" "$job/index" || return
   GIT_INDEX_FILE=$job/index our_git -C "$1" add --intent-to-add --ignore-removal . 2>/dev/null
   GIT_INDEX_FILE=$job/index our_git -C "$1" diff --ignore-submodules "--src-prefix=a/$prefix" "--dst-prefix=b/$prefix" |
     head -c "$SG_LOG_END" >>"$job/patch"

@@ -13,7 +13,7 @@ open_job || exit 1
 
 if suite_step "$copy" slot_setup "$SG_SLOT_SETUP"; then
   # What the services keep in the tree is theirs, and must not be undone after each attempt.
-  [[ -f $copy/.git/ours ]] || cp "$copy/.git/index" "$copy/.git/ours"
+  [[ -f $copy/.git/ours ]] || copy_index "$copy/.git/index" "$copy/.git/ours"
   GIT_INDEX_FILE=.git/ours our_git -C "$copy" add --update
   keep_untracked "$copy"
   : >"$job/ready"
