@@ -52,6 +52,7 @@ func (f *file) review() outcome {
 		h.rule(name)
 	}
 	h.withholdPardon()
+	h.doubtSharedTitles()
 	h.awaitBaseListing()
 	h.noteRetries(failures)
 	h.followSuspect()

@@ -99,8 +99,9 @@ func earlier(old, next *record) *record {
 // sighting is one file's result in one attempt.
 type sighting struct {
 	*artifacts.FileResult
-	by     *record
-	byName map[string]*artifacts.Test
+	by      *record
+	byName  map[string]*artifacts.Test
+	byTitle map[string]titled
 }
 
 func insertSighting(list []*sighting, s *sighting) []*sighting {
