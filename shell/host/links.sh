@@ -80,7 +80,9 @@ list_changed() (
     \( -newer "$copy.made" -o ! -type d -newer "$REPLY" \) -print0 ${suspects[@]+"${suspects[@]}"} 2>/dev/null || printf '.\0'
   [[ ! -s $job/suspects ]] || LC_ALL=C sort "$job/suspects" | LC_ALL=C comm -23 - "$tree/deps.facts" |
     while IFS= read -r path; do printf '%s\0' "${path#* * }"; done
-  list_rewritten
+  # The sums go with the install, which another slot can have made anew at any moment.
+  install_changed || list_rewritten >"$job/rewritten"
+  install_changed || [[ ! -s $job/rewritten ]] || cat "$job/rewritten"
 )
 
 # check_shared_files: after an attempt. It sets the ending `deps-written` if the attempt does not count.
