@@ -170,12 +170,12 @@ func TestInstallThatWritesElsewhereRunsInEveryPod(t *testing.T) {
 		"$(ls -d /tmp/shardgate.*)": "",
 	} {
 		t.Run(folder, func(t *testing.T) {
-			g := newGate(t, 2, `deps = { install = "mkdir -p lib `+folder+`/1; echo $HOSTNAME >lib/by", paths = ["lib"] }`,
+			g := newGate(t, 2, `deps = { install = "mkdir -p lib `+folder+`/made; echo $HOSTNAME >lib/by", paths = ["lib"] }`,
 				"[[rule]]\nmatch = 't/large.sh'\nmemory = '300MiB'")
 			g.tests(1, "true")
 			// It has a Job of its own, which is not the first.
 			if warning != "" {
-				g.Write("t/large.sh", "[[ -d "+folder+"/1 ]]")
+				g.Write("t/large.sh", "[[ -d "+folder+"/made ]]")
 			} else {
 				g.Write("t/large.sh", `[[ $(<lib/by) == sg-* && $(<lib/by) != "$HOSTNAME" ]]`)
 			}
