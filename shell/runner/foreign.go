@@ -41,6 +41,7 @@ var foreignTools = []foreignTool{
 	{"clojure", "*_test.clj *_test.cljc", "project.clj deps.edn", nil},
 	{"terraform", "*.tftest.hcl", "*.tf", nil},
 	{"shellspec", "*_spec.sh", ".shellspec", nil},
+	{"shell", "test{,s}/**/{test_*,*_test,*.test}.sh", "*.sh", nil},
 	{"robot", "*.robot", "*.robot", regexp.MustCompile(`(?im)^\*+ *Test Cases?`)},
 }
 

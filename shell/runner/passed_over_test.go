@@ -30,6 +30,8 @@ func TestPassedOver(t *testing.T) {
 		"bats beside go":                {mapTree{"go.mod": "", "test/a.bats": ""}, "bats test/a.bats"},
 		"bats alone":                    {mapTree{"a.bats": ""}, ""},
 		"bats of a sample":              {mapTree{"go.mod": "", "examples/a.bats": "", "vendor/a.bats": ""}, ""},
+		"shell tests":                   {mapTree{"go.mod": "", "tests/test_cli.sh": ""}, "shell tests/test_cli.sh"},
+		"shell helpers":                 {mapTree{"go.mod": "", "scripts/unit_test.sh": "", "tests/setup.sh": "", "tests/fixtures/test_a.sh": ""}, ""},
 		"rust":                          {mapTree{"pytest.ini": "", "Cargo.toml": "", "src/a.rs": "", "src/b.rs": "  #[tokio::test]\n"}, "cargo src/b.rs"},
 		"rust without a test":           {mapTree{"pytest.ini": "", "Cargo.toml": "", "src/a.rs": "fn test() {}"}, ""},
 		"java":                          {mapTree{"go.mod": "", "sdk/pom.xml": "", "sdk/src/test/java/ATest.java": ""}, "junit sdk/src/test/java/ATest.java"},
