@@ -36,7 +36,7 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 	f := newFolder(tree, dir, submodulesIn(tree, dir))
 	taken := slices.Clone(detected)
 	told := map[string]bool{"bats": slices.ContainsFunc(detected, func(s shell.Suite) bool { return s.Runner == "command" })}
-	for _, tests := range slices.Concat(f.foreignTests(), f.leftOutSteps(detected)) {
+	for _, tests := range slices.Concat(f.foreignTests(), f.leftOutSteps(detected), f.leftOutOfMake(detected)) {
 		if told[tests.Tool] {
 			continue
 		}

@@ -23,6 +23,12 @@ func TestPassedOver(t *testing.T) {
 			"a/package.json": `{"scripts": {"test": "jest"}}`, "a/a.test.js": "", "b/project.json": `{"targets": ` + targets + `}`,
 		}
 	}
+	withMake := func(text string) mapTree {
+		return mapTree{
+			"go.mod": "", "Makefile": text, "e2e.sh": "./cli", "ci/run.py": "", "ci/unit.sh": "$GO test ./...", "ci/lint.sh": "", "ci/gen.sh": "",
+			"ci/more.mk": "include Makefile\ntest:\n\t./e2e.sh",
+		}
+	}
 	for name, c := range map[string]struct {
 		tree mapTree
 		want string
@@ -32,6 +38,15 @@ func TestPassedOver(t *testing.T) {
 		"bats of a sample":              {mapTree{"go.mod": "", "examples/a.bats": "", "vendor/a.bats": ""}, ""},
 		"shell tests":                   {mapTree{"go.mod": "", "tests/test_cli.sh": ""}, "shell tests/test_cli.sh"},
 		"shell helpers":                 {mapTree{"go.mod": "", "scripts/unit_test.sh": "", "tests/setup.sh": "", "tests/fixtures/test_a.sh": ""}, ""},
+		"make's script":                 {withMake("test:\n\tgo test ./...\n\n# more\n\t@bash -e e2e.sh # all\n"), "bash -e e2e.sh Makefile"},
+		"make's prerequisite":           {withMake("\ufeffcheck: unit \\\r\n e2e ## all: of them\r\ne2e: ; cd ci && python3 run.py\r\n"), "cd ci && python3 run.py Makefile"},
+		"make's variables":              {withMake("D := $(CURDIR)\ntest:\n\t$(Q)$(MAKE) -s e2e\ne2e:\nifdef X\n\tA=$$B $(RUN)\nendif\nRUN = ${D}/e2e.sh"), "./e2e.sh Makefile"},
+		"make's include":                {withMake("-include ci/more.mk"), "./e2e.sh Makefile"},
+		"make's service":                {withMake("test: db\ndb: test\n\tdocker compose -f a.yml up -d"), "needed docker compose -f a.yml up -d Makefile"},
+		"make's other runner":           {withMake("test:\n\tnpx mocha"), "mocha Makefile"},
+		"make's chores":                 {withMake("test: vet\n\tci/unit.sh\n\tci/lint.sh\n\tci/gen.sh\n\t$(GO) test -race $(shell go list ./...)\nvet:\n\t./e2e.sh"), ""},
+		"make's other targets":          {withMake("test: X = e2e\ntest:\n\tmake -C ci e2e\n\tcat e2e.sh\ne2e:\n\t./e2e.sh"), ""},
+		"make's test of a suite":        {mapTree{"test_a.py": "", "Makefile": "test:\n\tpython test_a.py"}, ""},
 		"rust":                          {mapTree{"pytest.ini": "", "Cargo.toml": "", "src/a.rs": "", "src/b.rs": "  #[tokio::test]\n"}, "cargo src/b.rs"},
 		"rust without a test":           {mapTree{"pytest.ini": "", "Cargo.toml": "", "src/a.rs": "fn test() {}"}, ""},
 		"java":                          {mapTree{"go.mod": "", "sdk/pom.xml": "", "sdk/src/test/java/ATest.java": ""}, "junit sdk/src/test/java/ATest.java"},

@@ -1,0 +1,80 @@
+package runner
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"shardgate/shell"
+)
+
+var (
+	interpreter   = regexp.MustCompile(`^(\S*/)?((ba|da|z)?sh|python[\d.]*|node|perl|ruby)$`)
+	startsService = regexp.MustCompile(`^(docker|podman)[- ]compose\b.* up\b`)
+	// styleCheck is a target or a script that only reads the source.
+	styleCheck = regexp.MustCompile(`(?i)lint|fmt|format|style|licen[cs]e|copyright|spell|(^|[^a-z])vet($|[^a-z])`)
+	// mentionsRunner tells a script that wraps a runner.
+	mentionsRunner = map[string]*regexp.Regexp{
+		"go": regexp.MustCompile(`(?i)\bgo\b[}"')]* test\b|gotestsum|ginkgo`), "pytest": regexp.MustCompile(`py\.?test|unittest`),
+		"jest": regexp.MustCompile(`\bjest\b`), "vitest": regexp.MustCompile(`\bvitest\b`), "node": regexp.MustCompile(`node .*--test\b`),
+		"bun": regexp.MustCompile(`\bbun test\b`), "command": regexp.MustCompile(`\bbats\b`),
+	}
+)
+
+// leftOutOfMake finds what `make test` runs and no suite would: another runner, services, or a script
+// of the project's own. Other commands pass, since most are a detected runner behind make's functions.
+func (f folder) leftOutOfMake(suites []shell.Suite) (found []Undetected) {
+	names := []string{"GNUmakefile", "makefile", "Makefile"}
+	at := slices.IndexFunc(names, f.has)
+	if at < 0 {
+		return nil
+	}
+	m, seen := f.readMakefile(names[at]), map[string]bool{}
+	var follow func(targets ...string)
+	follow = func(targets ...string) {
+		for _, target := range targets {
+			if seen[target] || styleCheck.MatchString(target) {
+				continue
+			}
+			seen[target] = true
+			follow(m.prerequisites[target]...)
+			for _, line := range m.recipes[target] {
+				steps, _ := inlineCalls(nil, m.command(line))
+				for _, step := range steps {
+					tests := Undetected{Tool: step.foreignRunner(), File: path.Join(f.dir, names[at])}
+					text := strings.Join(step.words, " ")
+					switch {
+					case strings.HasPrefix(text, "make ") && step.folder == "." && !slices.Contains(step.words, "-C"):
+						follow(step.words[1:]...)
+					case tests.Tool != "":
+						found = append(found, tests)
+					case startsService.MatchString(text), step.role == unknownStep && f.runsOwnTests(step, suites):
+						tests.Tool, tests.IsStep, tests.Needed = inFolder(step.folder, text), true, startsService.MatchString(text)
+						found = append(found, tests)
+					}
+				}
+			}
+		}
+	}
+	follow("test", "tests", "check")
+	return found
+}
+
+// runsOwnTests reports whether a step starts a file of the project that no suite stands for.
+func (f folder) runsOwnTests(step jsCall, suites []shell.Suite) bool {
+	words := slices.DeleteFunc(slices.Clone(step.words), func(word string) bool { return word[0] == '-' })
+	if len(words) > 1 && interpreter.MatchString(words[0]) {
+		words = words[1:]
+	} else if len(words) == 0 || !strings.Contains(words[0], "/") {
+		return false
+	}
+	script := path.Join(step.folder, unquoted(words[0]))
+	if !f.has(script) || styleCheck.MatchString(path.Base(script)) || script == "setup.py" {
+		return false
+	}
+	content := f.read(script)
+	return !slices.ContainsFunc(reaches(suites), func(r reach) bool {
+		return r.covers(path.Join(f.dir, script)) || mentionsRunner[r.runner].Match(content)
+	})
+}
