@@ -30,35 +30,40 @@ func (f folder) leftOutOfMake(suites []shell.Suite) (found []Undetected) {
 	if at < 0 {
 		return nil
 	}
-	m, seen := f.readMakefile(names[at]), map[string]bool{}
-	var follow func(targets ...string)
-	follow = func(targets ...string) {
-		for _, target := range targets {
-			if seen[target] || styleCheck.MatchString(target) {
-				continue
-			}
-			seen[target] = true
-			follow(m.prerequisites[target]...)
-			for _, line := range m.recipes[target] {
-				steps, _ := inlineCalls(nil, m.command(line))
-				for _, step := range steps {
-					tests := Undetected{Tool: step.foreignRunner(), File: path.Join(f.dir, names[at])}
-					text := strings.Join(step.words, " ")
-					switch {
-					case strings.HasPrefix(text, "make ") && step.folder == "." && !slices.Contains(step.words, "-C"):
-						follow(step.words[1:]...)
-					case tests.Tool != "":
-						found = append(found, tests)
-					case startsService.MatchString(text), step.role == unknownStep && f.runsOwnTests(step, suites):
-						tests.Tool, tests.IsStep, tests.Needed = inFolder(step.folder, text), true, startsService.MatchString(text)
-						found = append(found, tests)
-					}
+	for _, step := range f.readMakefile(names[at]).steps([]string{"test", "tests", "check"}, map[string]bool{}) {
+		text := strings.Join(step.words, " ")
+		tests := Undetected{Tool: step.foreignRunner(), File: path.Join(f.dir, names[at])}
+		isService := startsService.MatchString(text)
+		if tests.Tool == "" && (isService || step.role == unknownStep && f.runsOwnTests(step, suites)) {
+			tests.Tool, tests.IsStep, tests.Needed = inFolder(step.folder, text), true, isService
+		}
+		if tests.Tool != "" {
+			found = append(found, tests)
+		}
+	}
+	return found
+}
+
+// steps are those of the targets, and of the targets that they need or make.
+func (m makefile) steps(targets []string, seen map[string]bool) (all []jsCall) {
+	for _, target := range targets {
+		if seen[target] || styleCheck.MatchString(target) {
+			continue
+		}
+		seen[target] = true
+		all = append(all, m.steps(m.prerequisites[target], seen)...)
+		for _, line := range m.recipes[target] {
+			calls, _ := inlineCalls(nil, m.command(line))
+			for _, step := range calls {
+				if len(step.words) > 1 && step.words[0] == "make" && step.folder == "." && !slices.Contains(step.words, "-C") {
+					all = append(all, m.steps(step.words[1:], seen)...)
+				} else {
+					all = append(all, step)
 				}
 			}
 		}
 	}
-	follow("test", "tests", "check")
-	return found
+	return all
 }
 
 // runsOwnTests reports whether a step starts a file of the project that no suite stands for.

@@ -43,7 +43,7 @@ func (m makefile) parse(f folder, name string, parsed map[string]bool) {
 	var targets []string
 	addToRecipes := func(line string) {
 		for _, target := range targets {
-			m.recipes[target] = append(m.recipes[target], strings.TrimLeft(line, "@+- \t"))
+			m.recipes[target] = append(m.recipes[target], line)
 		}
 	}
 	for line := range strings.SplitSeq(makeLineEnds.Replace(string(f.read(name))), "\n") {
