@@ -12,8 +12,9 @@ import (
 var (
 	interpreter   = regexp.MustCompile(`^(\S*/)?((ba|da|z)?sh|python[\d.]*|node|perl|ruby)$`)
 	startsService = regexp.MustCompile(`^(docker|podman)[- ]compose\b.* up\b`)
-	// styleCheck is a target or a script that only reads the source.
-	styleCheck = regexp.MustCompile(`(?i)lint|fmt|format|style|licen[cs]e|copyright|spell|(^|[^a-z])vet($|[^a-z])`)
+	// handsOn is a program that starts the rest of its command, or such a program's argument.
+	handsOn   = regexp.MustCompile(`^(timeout|nice|nohup|sudo|exec|env|xvfb-run|uv|poetry|pipenv|pdm|run|\d+[smh]?|\w+=.*)$`)
+	styleWord = regexp.MustCompile(`(?i)(^|[^a-z])([a-z]*(lint|fmt)|format|style|licen[cs]es?|copyright|spell(ing|check)?|vet)($|[^a-z])`)
 	// mentionsRunner tells a script that wraps a runner.
 	mentionsRunner = map[string]*regexp.Regexp{
 		"go": regexp.MustCompile(`(?i)\bgo\b[}"')]* test\b|gotestsum|ginkgo`), "pytest": regexp.MustCompile(`py\.?test|unittest`),
@@ -47,7 +48,7 @@ func (f folder) leftOutOfMake(suites []shell.Suite) (found []Undetected) {
 // steps are those of the targets, and of the targets that they need or make.
 func (m makefile) steps(targets []string, seen map[string]bool) (all []jsCall) {
 	for _, target := range targets {
-		if seen[target] || styleCheck.MatchString(target) {
+		if seen[target] || checksStyle(target) {
 			continue
 		}
 		seen[target] = true
@@ -69,17 +70,25 @@ func (m makefile) steps(targets []string, seen map[string]bool) (all []jsCall) {
 // runsOwnTests reports whether a step starts a file of the project that no suite stands for.
 func (f folder) runsOwnTests(step jsCall, suites []shell.Suite) bool {
 	words := slices.DeleteFunc(slices.Clone(step.words), func(word string) bool { return word[0] == '-' })
+	for len(words) > 1 && handsOn.MatchString(words[0]) {
+		words = words[1:]
+	}
 	if len(words) > 1 && interpreter.MatchString(words[0]) {
 		words = words[1:]
 	} else if len(words) == 0 || !strings.Contains(words[0], "/") {
 		return false
 	}
 	script := path.Join(step.folder, unquoted(words[0]))
-	if !f.has(script) || styleCheck.MatchString(path.Base(script)) || script == "setup.py" {
+	if !f.has(script) || checksStyle(path.Base(script)) || script == "setup.py" {
 		return false
 	}
 	content := f.read(script)
 	return !slices.ContainsFunc(reaches(suites), func(r reach) bool {
 		return r.covers(path.Join(f.dir, script)) || mentionsRunner[r.runner].Match(content)
 	})
+}
+
+// checksStyle tells a target or a script that only reads the source. One such as test-format may test a formatter.
+func checksStyle(name string) bool {
+	return styleWord.MatchString(name) && !strings.Contains(strings.ToLower(name), "test")
 }

@@ -41,6 +41,8 @@ func TestPassedOver(t *testing.T) {
 		"make's script":                 {withMake("test:\n\tgo test ./...\n\n# more\n\t@bash -e e2e.sh # all\n"), "bash -e e2e.sh Makefile"},
 		"make's prerequisite":           {withMake("\ufeffcheck: unit \\\r\n e2e ## all: of them\r\ne2e: ; cd ci && python3 run.py\r\n"), "cd ci && python3 run.py Makefile"},
 		"make's variables":              {withMake("D := $(CURDIR)\ntest:\n\t$(Q)$(MAKE) -s e2e\ne2e:\nifdef X\n\tA=$$B $(RUN)\nendif\nRUN = ${D}/e2e.sh"), "./e2e.sh Makefile"},
+		"make's tests of a formatter":   {withMake("test: test-format information\ntest-format:\n\t./e2e.sh\ninformation:\n\tci/run.py"), "./e2e.sh Makefile; ci/run.py Makefile"},
+		"make's wrapped scripts":        {withMake("test:\n\ttimeout 60s sh e2e.sh\n\tuv run ci/run.py"), "timeout 60s sh e2e.sh Makefile; uv run ci/run.py Makefile"},
 		"make's include":                {withMake("-include ci/more.mk"), "./e2e.sh Makefile"},
 		"make's service":                {withMake("test: db\ndb: test\n\tdocker compose -f a.yml up -d"), "needed docker compose -f a.yml up -d Makefile"},
 		"make's other runner":           {withMake("test:\n\tnpx mocha"), "mocha Makefile"},
