@@ -277,6 +277,8 @@ type tree map[string]string
 
 func (t tree) Files() []string { return slices.Sorted(maps.Keys(t)) }
 
+func (t tree) Has(name string) bool { _, has := t[name]; return has }
+
 func (tree) Submodules() []string { return nil }
 
 func (t tree) Read(name string) ([]byte, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"shardgate/artifacts"
 	"shardgate/shell"
 	"shardgate/shell/runner"
 )
@@ -82,6 +83,9 @@ func Draft(suites []shell.Suite, undetected []runner.Undetected, targets, via []
 			comment = undetectedStep
 		}
 		fmt.Fprintf(&text, comment, evidence(tests))
+		for _, step := range tests.MoreSteps {
+			fmt.Fprintf(&text, "# The same goes for `%s`.\n", artifacts.PlainLine(step))
+		}
 		err = cmp.Or(err, writeSuite(&text, tests.Suite))
 	}
 	if len(hosts) == 0 {

@@ -84,6 +84,9 @@ func evidence(tests runner.Undetected) string {
 	if tests.IsStep {
 		return fmt.Sprintf("the test script of %s has the step `%s`", artifacts.PlainLine(tests.File), artifacts.PlainLine(tests.Tool))
 	}
+	if tests.Tool == tests.File {
+		return artifacts.PlainLine(tests.File) + " is a script of tests"
+	}
 	return artifacts.PlainLine(tests.File) + " shows tests for " + artifacts.PlainLine(tests.Tool)
 }
 

@@ -58,9 +58,9 @@ func (f folder) detect() []shell.Suite {
 	var declared, inferred []shell.Suite
 	if f.hasAny(goTestFile) && f.hasAny(goManifest) || f.has("go.mod") {
 		if suite := (shell.Suite{Runner: "go", Dir: dir}); f.has("go.mod") || f.has("go.work") {
-			declared = append(declared, suite)
+			declared = append(declared, f.withRaceDetector(suite)...)
 		} else {
-			inferred = append(inferred, suite)
+			inferred = append(inferred, f.withRaceDetector(suite)...)
 		}
 	}
 	if suite := (shell.Suite{Runner: "pytest", Dir: dir, Deps: f.pythonDeps()}); f.namesPytest() {

@@ -25,6 +25,8 @@ type mapTree map[string]string
 func (m mapTree) Files() []string { return slices.Sorted(maps.Keys(m)) }
 
 // Submodules are the folders that hold a file ".git".
+func (m mapTree) Has(name string) bool { _, has := m[name]; return has }
+
 func (m mapTree) Submodules() (folders []string) {
 	for _, file := range m.Files() {
 		if folder, found := strings.CutSuffix(file, "/.git"); found {

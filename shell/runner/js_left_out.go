@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -25,7 +26,7 @@ func (f folder) leftOutSteps(suites []shell.Suite) []Undetected {
 	var own []jsProject
 	for _, home := range append([]string{"."}, f.homes(func(name string) bool { return name == "package.json" })...) {
 		p, _ := readJSProject(f.tree, files, path.Join(f.dir, home))
-		if audit.packages = append(audit.packages, p); !showPiece.MatchString(home) {
+		if audit.packages = append(audit.packages, p); !showPiece.MatchString(home) && !f.isCopied(p, home) {
 			own = append(own, p)
 		}
 	}
@@ -33,6 +34,19 @@ func (f folder) leftOutSteps(suites []shell.Suite) []Undetected {
 		audit.follow(p)
 	}
 	return audit.leftOut
+}
+
+var (
+	holdsCopies   = regexp.MustCompile(`(?i)(^|/)_?(static|assets|public|vendor(s|ed)|bower_components|externals?|extern|deps|third-party|3rdparty)/`)
+	hintsAtChecks = regexp.MustCompile(`(?i)test|spec|e2e|check`)
+)
+
+// isCopied tells another's package that has come without its tests, such as a script among a site's assets.
+func (f folder) isCopied(p jsProject, home string) bool {
+	return holdsCopies.MatchString(home) && !p.hasLockfile() && !slices.ContainsFunc(f.files, func(file string) bool {
+		inner, inside := strings.CutPrefix(file, home+"/")
+		return inside && hintsAtChecks.MatchString(inner)
+	})
 }
 
 func (a *scriptAudit) follow(p jsProject) {

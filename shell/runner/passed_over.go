@@ -11,11 +11,13 @@ import (
 
 // Undetected are tests that detection sees and makes no suite of. The other suites could pass without them.
 type Undetected struct {
-	// Tool runs them, and File is one of them, their folder or the manifest that starts the tool.
+	// Tool runs them, and File is one of them, their folder or the manifest that starts the tool. A script of tests is both.
 	Tool, File string
 	// IsStep says that Tool is a command of a test script, which may instead start what other tests
 	// need. Needed says that some come after it.
 	IsStep, Needed bool
+	// MoreSteps are other such commands of that file.
+	MoreSteps []string
 	// Suite is as much of a suite for them as can be told.
 	Suite shell.Suite
 }
@@ -36,7 +38,7 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 	f := newFolder(tree, dir, submodulesIn(tree, dir))
 	taken := slices.Clone(detected)
 	told := map[string]bool{"bats": slices.ContainsFunc(detected, func(s shell.Suite) bool { return s.Runner == "command" })}
-	for _, tests := range slices.Concat(f.foreignTests(), f.leftOutSteps(detected), f.leftOutOfMake(detected)) {
+	for _, tests := range slices.Concat(f.foreignTests(), f.leftOutSteps(detected), f.leftOutOfTasks(detected)) {
 		if told[tests.Tool] {
 			continue
 		}

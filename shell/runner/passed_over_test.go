@@ -5,6 +5,15 @@ import (
 	"testing"
 )
 
+func passedOver(tree mapTree) string {
+	var all []string
+	for _, tests := range PassedOver(tree, ".", DetectAll(tree, ".")) {
+		steps := strings.Join(append([]string{tests.Tool}, tests.MoreSteps...), ", ")
+		all = append(all, map[bool]string{true: "needed "}[tests.Needed]+steps+" "+tests.File)
+	}
+	return strings.Join(all, "; ")
+}
+
 func TestPassedOver(t *testing.T) {
 	scripts := func(text string) mapTree { return mapTree{"package.json": `{"scripts": {` + text + `}}`} }
 	withMember := func(test string) mapTree {
@@ -23,12 +32,6 @@ func TestPassedOver(t *testing.T) {
 			"a/package.json": `{"scripts": {"test": "jest"}}`, "a/a.test.js": "", "b/project.json": `{"targets": ` + targets + `}`,
 		}
 	}
-	withMake := func(text string) mapTree {
-		return mapTree{
-			"go.mod": "", "Makefile": text, "e2e.sh": "./cli", "ci/run.py": "", "ci/unit.sh": "$GO test ./...", "ci/lint.sh": "", "ci/gen.sh": "",
-			"ci/more.mk": "include Makefile\ntest:\n\t./e2e.sh",
-		}
-	}
 	for name, c := range map[string]struct {
 		tree mapTree
 		want string
@@ -37,18 +40,7 @@ func TestPassedOver(t *testing.T) {
 		"bats alone":                    {mapTree{"a.bats": ""}, ""},
 		"bats of a sample":              {mapTree{"go.mod": "", "examples/a.bats": "", "vendor/a.bats": ""}, ""},
 		"shell tests":                   {mapTree{"go.mod": "", "tests/test_cli.sh": ""}, "shell tests/test_cli.sh"},
-		"shell helpers":                 {mapTree{"go.mod": "", "scripts/unit_test.sh": "", "tests/setup.sh": "", "tests/fixtures/test_a.sh": ""}, ""},
-		"make's script":                 {withMake("test:\n\tgo test ./...\n\n# more\n\t@bash -e e2e.sh # all\n"), "bash -e e2e.sh Makefile"},
-		"make's prerequisite":           {withMake("\ufeffcheck: unit \\\r\n e2e ## all: of them\r\ne2e: ; cd ci && python3 run.py\r\n"), "cd ci && python3 run.py Makefile"},
-		"make's variables":              {withMake("D := $(CURDIR)\ntest:\n\t$(Q)$(MAKE) -s e2e\ne2e:\nifdef X\n\tA=$$B $(RUN)\nendif\nRUN = ${D}/e2e.sh"), "./e2e.sh Makefile"},
-		"make's tests of a formatter":   {withMake("test: test-format information\ntest-format:\n\t./e2e.sh\ninformation:\n\tci/run.py"), "./e2e.sh Makefile; ci/run.py Makefile"},
-		"make's wrapped scripts":        {withMake("test:\n\ttimeout 60s sh e2e.sh\n\tuv run ci/run.py"), "timeout 60s sh e2e.sh Makefile; uv run ci/run.py Makefile"},
-		"make's include":                {withMake("-include ci/more.mk"), "./e2e.sh Makefile"},
-		"make's service":                {withMake("test: db\ndb: test\n\tdocker compose -f a.yml up -d"), "needed docker compose -f a.yml up -d Makefile"},
-		"make's other runner":           {withMake("test:\n\tnpx mocha"), "mocha Makefile"},
-		"make's chores":                 {withMake("test: vet\n\tci/unit.sh\n\tci/lint.sh\n\tci/gen.sh\n\t$(GO) test -race $(shell go list ./...)\nvet:\n\t./e2e.sh"), ""},
-		"make's other targets":          {withMake("test: X = e2e\ntest:\n\tmake -C ci e2e\n\tcat e2e.sh\ne2e:\n\t./e2e.sh"), ""},
-		"make's test of a suite":        {mapTree{"test_a.py": "", "Makefile": "test:\n\tpython test_a.py"}, ""},
+		"shell helpers":                 {mapTree{"go.mod": "", "scripts/unit_test.sh": "go test", "tests/setup.sh": "", "tests/fixtures/test_a.sh": ""}, ""},
 		"rust":                          {mapTree{"pytest.ini": "", "Cargo.toml": "", "src/a.rs": "", "src/b.rs": "  #[tokio::test]\n"}, "cargo src/b.rs"},
 		"rust without a test":           {mapTree{"pytest.ini": "", "Cargo.toml": "", "src/a.rs": "fn test() {}"}, ""},
 		"java":                          {mapTree{"go.mod": "", "sdk/pom.xml": "", "sdk/src/test/java/ATest.java": ""}, "junit sdk/src/test/java/ATest.java"},
@@ -117,13 +109,11 @@ func TestPassedOver(t *testing.T) {
 		"android's stub":                {mapTree{"go.mod": "", "app/build.gradle": "", "app/src/test/java/ExampleUnitTest.java": ""}, ""},
 		"the docs' Gemfile":             {mapTree{"go.mod": "", "docs/Gemfile": "", "lexers/a_spec.rb": ""}, ""},
 		"a crate as data":               {mapTree{"go.mod": "", "tests/data/Cargo.toml": "", "tests/data/a.rs": "#[test]"}, ""},
+		"a copied package":              {mapTree{"go.mod": "", "static/js/a/package.json": `{"scripts": {"test": "grunt ci"}}`, "static/js/a/a.js": ""}, ""},
+		"assets with tests":             {mapTree{"go.mod": "", "static/a/package.json": `{"scripts": {"test": "grunt ci"}}`, "static/a/spec/a.js": ""}, "grunt ci static/a/package.json"},
 		"a member":                      {mapTree{"go.mod": "", "web/package.json": `{"scripts": {"test": "karma start"}}`}, "karma web/package.json"},
 	} {
-		var got []string
-		for _, tests := range PassedOver(c.tree, ".", DetectAll(c.tree, ".")) {
-			got = append(got, map[bool]string{true: "needed "}[tests.Needed]+tests.Tool+" "+tests.File)
-		}
-		if strings.Join(got, "; ") != c.want {
+		if got := passedOver(c.tree); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

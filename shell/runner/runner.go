@@ -30,6 +30,7 @@ import (
 	"regexp"
 
 	"shardgate/artifacts"
+	"shardgate/shell/tasks"
 )
 
 // Assets are the scripts and reporters that adapters need on a host, all in the folder "assets".
@@ -115,7 +116,6 @@ type Traits struct {
 
 // Tree is a commit's files, for telling which runner a project uses.
 type Tree interface {
-	Files() []string
+	tasks.Tree
 	Submodules() []string
-	Read(path string) ([]byte, error)
 }

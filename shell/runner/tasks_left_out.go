@@ -1,0 +1,123 @@
+package runner
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"shardgate/shell"
+	"shardgate/shell/tasks"
+)
+
+var (
+	// taskChore tests nothing, and makes nothing that tests need but for their tools and dependencies.
+	taskChore = regexp.MustCompile(`^(echo|printf|shopt|rm|rmdir|mkdir|mktemp|true|:|set|unset|shift|read|break|continue|sleep|wait|clear|pwd|popd|date|uname|nproc|` +
+		`which|type|command -v|ls|cat|tee|head|tail|sed|awk|tr|cut|paste|sort|uniq|wc|dirname|basename|realpath|readlink|tput|ulimit|` +
+		`git (rev-parse|describe|log|show|status|ls-files|submodule (update|init|sync))|` +
+		`go (version|env|list|vet|fmt|clean|get|mod|tool (cover|covdata|test2json))|go install( -\S+)* \S+\.\S+/\S+|` +
+		`(uv )?pip3? (install|list|freeze|check)|venv|virtualenv|uv (sync|venv|lock)|(poetry|pipenv|pdm) (install|sync|check)|(npm|pnpm|yarn|bun) (i|install|ci)|` +
+		`coverage (erase|combine|report|html|xml|json|lcov)|goveralls|gocov\w*|go-junit-report|tparse|` +
+		`staticcheck|revive|errcheck|ineffassign|misspell|gocyclo|gosec|govulncheck|goimports|gofumpt|black|isort|pyright|stubtest|pyflakes|pycodestyle|pydocstyle|pre-commit|codespell)( |$)|` +
+		`^(exit|return)( 0)?$|^env$|^\S+ (--version|-V)$`)
+	// prepares makes or fetches files. It tests nothing, but the usual tests may need it.
+	prepares = regexp.MustCompile(`^(apt(-get)?|apk|brew|dnf|yum|sysctl|git (config|clone|fetch|checkout)|wget|tar|unzip|cp|mv|ln|touch|chmod|go (build|install|generate))( |$)`)
+	// compiles leaves no program behind, unless it is told where.
+	compiles = regexp.MustCompile(`^go build( -(v|race))* \./\.\.\.$`)
+	// compares is a test of its own where the task fails with it.
+	compares = regexp.MustCompile(`^(test|\[|e?grep|diff|cmp|git diff|jq|false|exit|return)( |$)`)
+	// runsMore is a find that does more than list.
+	runsMore = regexp.MustCompile(` -(exec|ok)(dir)? `)
+	// plainVariable neither turns tests on nor points them at a service.
+	plainVariable = regexp.MustCompile(`^(GO(|BIN|PATH|ROOT|111MODULE|PROXY|TOOLCHAIN|WORK|CACHE|MAXPROCS|TRACEBACK|OS|ARCH|TESTSUM\w+)|CGO_ENABLED|` +
+		`PYTHON\w+|COVERAGE_\w+|(PIP|UV|DOCKER)_\w+|VIRTUAL_ENV|PATH|SHELL|LANG|LC_\w+|TZ|CI|\w*COLORS?|VERBOSE|V)$`)
+)
+
+// leftOutOfTasks finds the steps of the project's own test commands that no suite stands for.
+func (f folder) leftOutOfTasks(suites []shell.Suite) (found []Undetected) {
+	homes := []string{f.dir}
+	for _, home := range f.homes(func(name string) bool {
+		return name == "go.mod" || name == "package.json" || pythonProject.MatchString(name)
+	}) {
+		if !isSample(home + "/") {
+			homes = append(homes, path.Join(f.dir, home))
+		}
+	}
+	audit := taskAudit{f.tree, suites}
+	for _, home := range homes {
+		found = append(found, audit.leftOut(tasks.Usual(f.tree, home), true)...)
+	}
+	return byFile(append(found, audit.leftOut(tasks.Named(f.tree, f.dir), false)...))
+}
+
+// byFile leaves one thing to decide for each file, and none for a script that a step has named.
+func byFile(all []Undetected) (found []Undetected) {
+	told := map[string]bool{}
+	for _, tests := range all {
+		at := slices.IndexFunc(found, func(other Undetected) bool { return tests.IsStep && other.IsStep && other.File == tests.File })
+		names := func(step Undetected) bool { return step.IsStep && strings.Contains(step.Tool, tests.File) }
+		switch {
+		case told[tests.Tool], tests.Tool == tests.File && slices.ContainsFunc(all, names):
+		case at < 0:
+			found = append(found, tests)
+		case tests.Needed && !found[at].Needed:
+			tests.MoreSteps = append(found[at].MoreSteps, found[at].Tool)
+			found[at] = tests
+		default:
+			found[at].MoreSteps = append(found[at].MoreSteps, tests.Tool)
+		}
+		told[tests.Tool] = true
+	}
+	return found
+}
+
+type taskAudit struct {
+	tree   Tree
+	suites []shell.Suite
+}
+
+// leftOut holds the usual commands to more than the others. Those may run the same tests in another
+// way, or prepare for tests that are left out anyway.
+func (a taskAudit) leftOut(steps []tasks.Step, isUsual bool) (found []Undetected) {
+	lastRunner := -1
+	for i, step := range steps {
+		if runnerOf(step) != "" {
+			lastRunner = i
+		}
+	}
+	for i, step := range steps {
+		if !isTaskChore(step) && !a.standsFor(step, isUsual) && (isUsual || !prepares.MatchString(strings.Join(step.Words, " "))) {
+			tests := undetectedStep(*cmp.Or(step.Script, &step))
+			tests.Needed = tests.IsStep && isUsual && i < lastRunner && runnerOf(step) == ""
+			found = append(found, tests)
+		}
+	}
+	return found
+}
+
+func undetectedStep(step tasks.Step) Undetected {
+	if len(step.Words) == 0 {
+		return Undetected{Tool: step.File, File: step.File}
+	} else if tool := (jsCall{words: step.Words}).foreignRunner(); tool != "" {
+		return Undetected{Tool: tool, File: step.File}
+	}
+	line := strings.Join(step.Words, " ")
+	for _, name := range oddVariables(step) {
+		line = name + "=" + tasks.Unknown + " " + line
+	}
+	return Undetected{Tool: inFolder(step.Dir, line), File: step.File, IsStep: true}
+}
+
+func isTaskChore(step tasks.Step) bool {
+	line := strings.Join(step.Words, " ")
+	return taskChore.MatchString(line) || checker.MatchString(line) || compiles.MatchString(line) ||
+		compares.MatchString(line) && !step.Decides || step.Words[0] == "find" && !runsMore.MatchString(line)
+}
+
+func oddVariables(step tasks.Step) []string {
+	if runnerOf(step) == "" {
+		return nil
+	}
+	return slices.Compact(slices.DeleteFunc(slices.Clone(step.Env), plainVariable.MatchString))
+}

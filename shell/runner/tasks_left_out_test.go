@@ -1,0 +1,172 @@
+package runner
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// projectWith has Go and Python tests, a script that tests its program, and then files by name and content.
+func projectWith(files ...string) mapTree {
+	tree := mapTree{"go.mod": "", "pytest.ini": "", "test_a.py": "", "drive.sh": "./cli", "ci/run.py": "", "ci/lint.sh": "./cli"}
+	for pair := range slices.Chunk(files, 2) {
+		tree[pair[0]] = pair[1]
+	}
+	return tree
+}
+
+func wantLeftOut(t *testing.T, tree mapTree, want string) {
+	t.Helper()
+	saved := maps.Clone(tree)
+	for name, content := range tree {
+		saved[name] = "\ufeff" + strings.ReplaceAll(content, "\n", "\r\n")
+	}
+	if got, asSaved := passedOver(tree), passedOver(saved); got != want || asSaved != want {
+		t.Errorf("%q\ngives %q, and with a BOM and CRLF %q; want %q", tree, got, asSaved, want)
+	}
+}
+
+func TestEveryTaskFileShowsAScriptThatNoSuiteRuns(t *testing.T) {
+	for _, c := range [][2]string{
+		{"Makefile", "test:\n\tgo test ./...\n\n# more\n\t@STEP # all\n"},
+		{"Makefile", "check: unit \\\n e2e ## all: of them\nunit:\ne2e: ; STEP"},
+		{"Makefile", "RUN = $(LATER)\ntests:\n\t$(RUN)\nLATER := STEP\nLATER ?= true"},
+		{"Makefile", "test:\n\t$(MAKE) -s more\nmore:\n\tSTEP"},
+		{"Makefile", "test:\n\t$(MAKE) more V='STEP'\nmore:\n\t$(V)"},
+		{"Makefile", "test: RUN = STEP\ntest: more\nmore:\n\t$(RUN)"},
+		{"Makefile", "test: run-a\nrun-%:\n\tSTEP"},
+		{"Makefile", "test: a\n%: common-%\ncommon-a:\n\tSTEP"},
+		{"Makefile", "define run\n@echo $(1)\n@$(2)\nendef\ntest:\n\t$(call run,a,STEP)"},
+		{"Makefile", "test:\n\t$(foreach d,a b,STEP;) true"},
+		{"Makefile", "test:\n\t$(if $(SKIP),,STEP)"},
+		{"Makefile", "ifndef SKIP\nMORE = more\nelse\nMORE =\nendif\ntest: $(MORE)\nmore:\n\tSTEP"},
+		{"Makefile", "test: test-format\ntest-format:\n\ttimeout 60s uv run STEP"},
+		{"Makefile", "test:\n\techo $(shell STEP)"},
+		{"justfile", "test *args: && more\n    go test {{args}}\n\n[private]\nmore:\n    @STEP"},
+		{"Justfile", "run := 'STEP'\nalias test := all\nall:\n  #!/bin/bash\n  if true; then\n    {{ run }}\n  fi"},
+		{"Taskfile.yml", "vars: {RUN: STEP}\ntasks:\n  test:\n    cmds: ['go test {{.CLI_ARGS}}', {task: more}]\n  more: '{{.RUN}}'"},
+		{"tox.ini", "[testenv]\ncommands =\n  {envpython} -m pytest \\\n   {posargs}\n\n# more\n  py3: STEP\n  lint: other"},
+		{"tox.ini", "[tox]\nenvlist = py3,more,docs\n[testenv:more]\ncommands = STEP\n[testenv:docs]\ncommands = other\n[testenv:b]\ncommands = other"},
+		{"tox.toml", "[env_run_base]\ndeps = ['a']\ncommands = [['pytest', {replace = 'posargs', default = []}], ['STEP']]"},
+		{"pyproject.toml", "[tool.tox]\nlegacy_tox_ini = '''\n[testenv]\ncommands = STEP'''"},
+		{"pyproject.toml", "[tool.poe.tasks]\nmore = 'STEP'\ntest = ['more', {cmd = 'pytest'}]"},
+		{"pyproject.toml", "[tool.pdm.scripts]\ntest = {composite = ['pytest {args}', 'STEP']}"},
+		{"pyproject.toml", "[tool.hatch.envs.default.scripts]\ntest = ['pytest {args:.}', 'STEP']"},
+		{"mise.toml", "[tasks.test]\ndepends = ['more']\n[tasks.more]\nrun = 'STEP'"},
+		{"noxfile.py", "@nox.session\ndef tests(s):\n  s.run('pytest', *s.posargs, silent=True)\n  more(s)\ndef more(s):\n  s.run(\n\"STEP\", external=True,\n)"},
+		{"tasks.py", "@task\ndef test(c):\n  c.run('pytest -q && STEP')"},
+		{".github/workflows/a.yml", "jobs:\n  a:\n    steps:\n    - {name: Deploy, run: other}\n    - {name: Run tests, run: go test && STEP}"},
+		{".github/workflows/a.yml", "jobs:\n  e2e:\n    steps:\n    - run: apt-get install a\n    - run: STEP"},
+		{".gitlab-ci.yml", "unit-tests:\n  script: [go test, STEP]\ndeploy:\n  script: other"},
+		{".circleci/config.yml", "jobs:\n  a:\n    steps:\n    - run: {name: Test, command: STEP}"},
+	} {
+		if got := passedOver(projectWith(c[0], strings.ReplaceAll(c[1], "STEP", "./drive.sh"))); strings.TrimPrefix(got, "needed ") != "./drive.sh "+c[0] {
+			t.Errorf("%q gives %q", c, got)
+		}
+		wantLeftOut(t, projectWith(c[0], strings.ReplaceAll(c[1], "STEP", "pytest")), "")
+	}
+}
+
+func TestWhatCannotBeFollowedIsLeftOut(t *testing.T) {
+	for _, c := range [][3]string{
+		{"Makefile", "test: more", "make more"},
+		{"Makefile", "test: $(patsubst %.t,%.ok,$(wildcard *.t))", "make …"},
+		{"Makefile", "test:\n\t$(MAKE) -C ci", "make -C ci"},
+		{"Makefile", "A = true\nifdef B\nA = ./cli\nendif\ntest:\n\t$(A)", "…"},
+		{"Makefile", "A = $(A)$(B)$(B)\nB = $(A)\ntest:\n\t$(B)", "…"},
+		{"Makefile", "test:\n\t$(MAKE) test V=$(V)x", "make test"},
+		{"Makefile", "test:\n\tif true", "… if true"},
+		{"justfile", "test:\n  #!/usr/bin/env python\n  pass", "just test"},
+		{"justfile", "mod test", "just test::"},
+		{"Taskfile.yml", "includes: {test: other.yml}", "task test"},
+		{"Taskfile.yml", "tasks: [", "task test"},
+		{"tox.ini", "[testenv]\ncommands = {[base]commands}", "…"},
+		{"noxfile.py", "@nox.session\ndef test(s):\n  s.run(*command)", "…"},
+		{"magefile.go", "func Test() {}", "mage test"},
+		{"Rakefile", "task :test do", "rake test"},
+	} {
+		wantLeftOut(t, projectWith(c[0], c[1]), c[2]+" "+c[0])
+	}
+}
+
+func TestStepsOfATestTask(t *testing.T) {
+	for step, want := range map[string]string{
+		"go test -v -count 1 -race -coverprofile=a $$(go list ./... | grep -v a) || exit 1":       "",
+		"mkdir -p out; go vet ./... && go build ./... && go install a.example/b@v1 && ci/lint.sh": "",
+		"if grep -q a b; then echo a; fi; grep -v a b > c; CGO_ENABLED=0 gotestsum -- ./a/...":    "",
+		"python -m coverage run -m pytest -q -m 'not slow' --cov=a tests; python test_a.py":       "",
+		"go test -tags db ./...":                    "go test -tags db ./...",
+		"go test . -integration":                    "go test . -integration",
+		"go test ./testdata/a":                      "go test ./testdata/a",
+		"go test $$(cat flags)":                     "go test …",
+		"export DB=1; go test":                      "DB=… go test",
+		"pytest --doctest-modules":                  "pytest --doctest-modules",
+		"pytest -m slow":                            "pytest -m slow",
+		"pytest checks.py":                          "pytest checks.py",
+		"jest":                                      "jest",
+		"npm test":                                  "npm test",
+		"npx mocha":                                 "mocha",
+		"cd ci && python3 run.py":                   "cd ci && python3 run.py",
+		"go run . | grep -q a":                      "go run ., grep -q a",
+		"bin/cli --check; out/cat":                  "cli --check, out/cat",
+		"find . -name '*.t' -exec sh {} +":          "find . -name *.t -exec sh {} +",
+		"docker compose up -d; go test; ./cli":      "needed docker compose up -d, ./cli",
+		"go build -o cli . && go generate; go test": "needed go build -o cli ., go generate",
+	} {
+		if want != "" {
+			want += " Makefile"
+		}
+		wantLeftOut(t, projectWith("Makefile", "test: vet go.mod\n\t"+step+"\nvet:\n\t./cli\nother:\n\t./cli"), want)
+	}
+}
+
+func TestAScriptPassesOnlyIfItDoesNothingButStartARunner(t *testing.T) {
+	const wrapper = "#!/usr/bin/env bash\nset -eu\ncd \"$(dirname \"$0\")/..\"\nsay() { echo \"$1\"; }\nGO=${GO:-go}\nsay a\n$GO test \"$@\" ./...\n"
+	for more, isLeftOut := range map[string]bool{
+		"": false, "cat <<END\n./cli\nEND": false, "for p in $(go list ./...); do go test $p; done": false,
+		"./cli": true, "grep -q sound word": true, "[[ $(cat word) = sound ]]": true, "if [ -f a ]; then exit 1; fi": true,
+		"for t in cases/*; do $t; done": true, ". ./drive.sh": true, "a=$(./cli)": true, "trap ./cli EXIT": true, "sh -ec ./cli": true,
+		"cat <(./cli)": true, "run=./cli; [ -f a ] && run=true; $run": true, "eval \"$1\"": true,
+	} {
+		called, named := "", ""
+		if isLeftOut {
+			called, named = "./ci/all -v Makefile", "scripts/e2e.sh scripts/e2e.sh"
+		}
+		wantLeftOut(t, projectWith("ci/all", wrapper+more, "Makefile", "test:\n\tci/all -v"), called)
+		wantLeftOut(t, projectWith("scripts/e2e.sh", wrapper+more), named)
+	}
+}
+
+func TestTasksInOtherFiles(t *testing.T) {
+	const drives = "test:\n\t./cli"
+	wantLeftOut(t, projectWith("Makefile", "-include $(wildcard ci/*.mk)", "ci/a.mk", "include Makefile\n"+drives), "./cli Makefile")
+	wantLeftOut(t, projectWith("Makefile", "test:\n\t$(MAKE) -C ci", "ci/Makefile", drives), "cd ci && ./cli ci/Makefile")
+	wantLeftOut(t, projectWith("Makefile", "test:\n\ttox -e a", "tox.ini", "[testenv:a]\ncommands = ./cli"), "./cli tox.ini")
+	wantLeftOut(t, projectWith("justfile", "import 'a.just'", "a.just", drives), "./cli justfile")
+	wantLeftOut(t, projectWith("api/go.mod", "", "api/Makefile", drives), "cd api && ./cli api/Makefile")
+	wantLeftOut(t, projectWith("examples/go.mod", "", "examples/Makefile", drives, "scripts/setup-tests.sh", "./cli"), "")
+	wantLeftOut(t, projectWith("Makefile", "test:\n\tsh e2e.sh", "e2e.sh", "./cli"), "sh e2e.sh Makefile")
+	wantLeftOut(t, projectWith(".github/workflows/a.yml", "jobs:\n  test:\n    env: {DB: a}\n    steps: [{run: go test -race}]"), "DB=… go test -race .github/workflows/a.yml")
+}
+
+func TestAFolderOutsideTestpathsIsLeftOut(t *testing.T) {
+	for folder, want := range map[string]string{"tests/unit": "", "tests": "pytest tests Makefile", "tests/db": "pytest tests/db Makefile"} {
+		tree := projectWith("Makefile", "test:\n\tpytest "+folder)
+		tree["pytest.ini"] = "[pytest]\ntestpaths =\n  tests/unit\n"
+		wantLeftOut(t, tree, want)
+	}
+}
+
+func TestGoDetectsRacesAsTheUsualTestCommandDoes(t *testing.T) {
+	for recipe, want := range map[string]string{"go test": "", "go test -race": "go test -race", "go test; go test -race": ",go test -race"} {
+		var commands []string
+		for _, suite := range Detect(mapTree{"go.mod": "", "Makefile": "test:\n\t" + recipe}, ".") {
+			commands = append(commands, suite.Command)
+		}
+		if got := strings.Join(commands, ","); got != want {
+			t.Errorf("%s gives %q, want %q", recipe, got, want)
+		}
+	}
+	wantLeftOut(t, projectWith("api/go.mod", "", "api/Makefile", "test:\n\tgo test -race"), "cd api && go test -race api/Makefile")
+}

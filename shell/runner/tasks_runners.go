@@ -1,0 +1,137 @@
+package runner
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"shardgate/shell"
+	"shardgate/shell/tasks"
+)
+
+// taskRunner is a way to start a runner. Its options are those that select no test that the detected
+// suite lacks: switches, and options with a value.
+type taskRunner struct {
+	runner                  string
+	start, switches, valued *regexp.Regexp
+}
+
+func options(names string) *regexp.Regexp { return regexp.MustCompile(`^(` + names + `)$`) }
+
+var (
+	goSwitches = options(`--?(v|x|a|race|short|failfast|json|cover|benchmem|trimpath|fullpath|test\.v)|--`)
+	goValued   = options(`--?(count|timeout|p|parallel|cpu|cover(mode|pkg|profile)|run|skip|trace|shuffle|vet|mod|(bench|fuzz)(time)?|buildvcs|gcflags|` +
+		`format|f|junitfile|jsonfile|packages|rerun-fails)`)
+	pytestSwitches = options(`-[vqxsl]+|-r\w+|-n\w+|-W.+|--(verbose|quiet|exitfirst|showlocals|cov|cov-(branch|append)|no-cov\S*|strict\S*|disable-warnings|ff|cache-clear)`)
+	pytestValued   = options(`-[nkW]|--(cov(-\w+|-fail-under)?|tb|color|capture|durations|maxfail|junit-?xml|basetemp|timeout|numprocesses|dist|ignore|deselect|log-\S+)`)
+	jsSwitches     = options(`run|--(run|ci|coverage|verbose|silent|runInBand|colors?)`)
+	jsValued       = options(`--(reporters?|maxWorkers)`)
+
+	taskRunners = []taskRunner{
+		{"go", regexp.MustCompile(`^((rich)?go test|gotestsum|gotest|go (run|tool) \S*gotestsum\S*)( |$)`), goSwitches, goValued},
+		{"pytest", regexp.MustCompile(`^py\.?test(-3)?( |$)`), pytestSwitches, pytestValued},
+		{"pytest", regexp.MustCompile(`^unittest( discover)?( |$)`), options(`-[vqbfs]|--verbose`), options(`-t`)},
+		{"pytest", regexp.MustCompile(`^python[\d.]* `), options(``), options(``)},
+		{"jest", regexp.MustCompile(`^jest( |$)`), jsSwitches, jsValued},
+		{"vitest", regexp.MustCompile(`^vitest( |$)`), jsSwitches, jsValued},
+		{"node", regexp.MustCompile(`^node --test( |$)`), jsSwitches, jsValued},
+		{"bun", regexp.MustCompile(`^bun test( |$)`), jsSwitches, jsValued},
+		{"command", regexp.MustCompile(`^bats( |$)`), options(`-[rtp]|--(tap|recursive|pretty)`), options(`-j|--jobs`)},
+	}
+	// startsTestScript leads to a package.json, which has an audit of its own.
+	startsTestScript = regexp.MustCompile(`^((npm|pnpm|yarn)( run)?|bun run) (test|t)$`)
+	testPaths        = regexp.MustCompile(`(?m)^testpaths *=(.*(?:\n[ \t]+.*)*)`)
+	listedPath       = regexp.MustCompile(`[\w./-]+`)
+)
+
+// splitRunner returns the runner that a step starts, and its arguments.
+func splitRunner(step tasks.Step) (known taskRunner, arguments []string) {
+	line := strings.Join(step.Words, " ")
+	for _, known := range taskRunners {
+		if start := strings.Fields(known.start.FindString(line)); len(start) > 0 && len(start) <= len(step.Words) {
+			if strings.HasPrefix(start[0], "python") && !pythonTestFile.MatchString(step.Words[len(step.Words)-1]) {
+				break
+			}
+			return known, step.Words[len(start):]
+		}
+	}
+	return known, nil
+}
+
+func runnerOf(step tasks.Step) string {
+	known, _ := splitRunner(step)
+	return known.runner
+}
+
+func detectsRaces(step tasks.Step) bool {
+	return runnerOf(step) == "go" && slices.Contains(step.Words, "-race")
+}
+
+// withRaceDetector makes a Go suite run as the project's usual test command does. If that goes
+// both with and without the detector, each way may have tests of its own.
+func (f folder) withRaceDetector(plain shell.Suite) []shell.Suite {
+	steps := slices.DeleteFunc(tasks.Usual(f.tree, f.dir), func(step tasks.Step) bool { return runnerOf(step) != "go" })
+	if !slices.ContainsFunc(steps, detectsRaces) {
+		return []shell.Suite{plain}
+	}
+	racing := plain
+	if racing.Command = "go test -race"; len(slices.DeleteFunc(steps, detectsRaces)) == 0 {
+		return []shell.Suite{racing}
+	}
+	racing.Name = "go-race"
+	return []shell.Suite{plain, racing}
+}
+
+// standsFor reports whether a suite runs every test that the step does.
+func (a taskAudit) standsFor(step tasks.Step, isUsual bool) bool {
+	if startsTestScript.MatchString(strings.Join(step.Words, " ")) {
+		return a.tree.Has(step.Path("package.json"))
+	}
+	known, arguments := splitRunner(step)
+	at := slices.IndexFunc(reaches(a.suites), func(r reach) bool {
+		return r.runner == known.runner && (r.home == step.Dir || isBelow(step.Dir, r.home))
+	})
+	if at < 0 || len(oddVariables(step)) > 0 {
+		return false
+	}
+	if isUsual && detectsRaces(step) && !slices.ContainsFunc(a.suites, func(s shell.Suite) bool { return strings.Contains(s.Command, " -race") }) {
+		return false
+	}
+	for i := 0; i < len(arguments); i++ {
+		name, value, hasValue := strings.Cut(arguments[i], "=")
+		switch {
+		case known.switches.MatchString(name), name == "-tags" && hasValue && value == "":
+		case known.valued.MatchString(name):
+			if !hasValue {
+				i++
+			}
+		case name == "-m" && i+1 < len(arguments) && strings.HasPrefix(arguments[i+1], "not "):
+			i++
+		case strings.HasPrefix(name, "-"), !a.collects(reaches(a.suites)[at], step.Path(arguments[i])):
+			return false
+		}
+	}
+	return true
+}
+
+// collects reports whether a suite finds by itself the tests that a path names.
+func (a taskAudit) collects(r reach, name string) bool {
+	switch {
+	case r.runner == "go":
+		return path.Base(name) != tasks.Unknown && !othersFiles.MatchString(strings.TrimSuffix(name+"/", ".../")) && !strings.Contains("/"+name, "/_")
+	case strings.Contains(name, tasks.Unknown), path.Ext(name) != "" && name != "." && !r.covers(name):
+		return false
+	case r.runner != "pytest":
+		return true
+	}
+	for _, config := range []string{"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg"} {
+		content, _ := a.tree.Read(path.Join(r.home, config))
+		if listed := testPaths.FindSubmatch(content); listed != nil {
+			return slices.ContainsFunc(listedPath.FindAllString(string(listed[1]), -1), func(root string) bool {
+				return name == path.Join(r.home, root) || isBelow(name, path.Join(r.home, root))
+			})
+		}
+	}
+	return true
+}
