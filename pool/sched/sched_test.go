@@ -182,8 +182,8 @@ func TestACommitThatCannotBeSetUpTakesNoMoreRoundsOnMoreHosts(t *testing.T) {
 		w.ask(artifacts.Request{Key: "pair", Commit: "base", Files: files})
 		return w.play()
 	}
-	if few, many := givenUpAfter(2), givenUpAfter(50); many != few {
-		t.Errorf("%.1f simulated seconds on 50 hosts, and %.1f on 2", many, few)
+	if few, many := givenUpAfter(1), givenUpAfter(50); many != few {
+		t.Errorf("%.1f simulated seconds on 50 hosts, and %.1f on 1", many, few)
 	}
 }
 

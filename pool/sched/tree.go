@@ -13,7 +13,11 @@ const setupTries = 2
 type tree struct {
 	preparing, ready bool
 	// proven says that a runner has reached a test in it.
-	proven   bool
+	proven bool
+	// afterFailure says that its setup began when the same had failed elsewhere, and worked nowhere.
+	afterFailure bool
+	// givenUp says that this failed too, which counts as the second try until another host succeeds.
+	givenUp  bool
 	failures int
 	silences int
 	fault    *artifacts.Fault
@@ -21,7 +25,7 @@ type tree struct {
 	copies []int
 }
 
-func (t *tree) broken() bool { return t != nil && t.failures >= setupTries }
+func (t *tree) broken() bool { return t != nil && (t.failures >= setupTries || t.givenUp) }
 
 func (h *host) tree(key Tree) *tree {
 	if h.trees[key] == nil {
@@ -65,6 +69,13 @@ func (s *Scheduler) Prepared(name string, key Tree, fault *artifacts.Fault, now 
 	t := h.tree(key)
 	if t.preparing, t.ready = false, fault == nil; fault != nil {
 		s.treeFailed(h, key, fault)
+		t.givenUp = t.afterFailure && fault.Kind == artifacts.FaultSetup && s.onlyFailed(key)
+		return
+	}
+	for _, other := range s.hosts {
+		if t := other.trees[key]; t != nil {
+			t.givenUp = false
+		}
 	}
 }
 
@@ -90,7 +101,7 @@ func (s *Scheduler) treeFailed(h *host, key Tree, fault *artifacts.Fault) {
 
 func (s *Scheduler) prepare(h *host, key Tree) {
 	if t := h.tree(key); h.up && !t.ready && !t.preparing && !t.broken() && !s.now.Before(h.busyUntil) {
-		t.preparing = true
+		t.preparing, t.afterFailure = true, s.onlyFailed(key)
 		s.out.Prepare = append(s.out.Prepare, Preparation{Host: h.Name, Tree: key})
 	}
 }
