@@ -137,3 +137,16 @@ func TestSubmodulesAreReadFromInsideAHook(t *testing.T) {
 	tree := value(s.Tree(t.Context(), value(s.Snapshot(t.Context()))))
 	testenv.Equal(t, string(value(tree.Read("lib/version"))), "2\n")
 }
+
+func TestMayMentionGoesByTheCommitsCode(t *testing.T) {
+	s := newSandbox(t)
+	s.user.Write("a/b.go", "DB_URL")
+	s.user.Write("ci.yml", "RESULTS")
+	tree := value(s.Tree(t.Context(), s.commit()))
+	s.user.Write("a/b.go", "LATER")
+	for word, want := range map[string]bool{"DB_URL": true, "DB": false, "RESULTS": false, "LATER": false} {
+		if got := tree.MayMention(word, []string{".py", ".go"}); got != want {
+			t.Errorf("%s: got %v", word, got)
+		}
+	}
+}

@@ -96,6 +96,17 @@ func (t *Tree) Read(name string) ([]byte, error) {
 	})
 }
 
+// MayMention is false if no file with one of the extensions holds the word.
+func (t *Tree) MayMention(word string, extensions []string) bool {
+	return slices.ContainsFunc(t.modules, func(m module) bool {
+		args := []string{"grep", "--quiet", "--fixed-strings", "--word-regexp", "-e", word, m.commit, "--"}
+		for _, extension := range extensions {
+			args = append(args, "*"+extension)
+		}
+		return !exitedWith(m.repo.run(context.Background(), call{args: args}), 1)
+	})
+}
+
 // Digest names the content of the files under dir that match any pattern, or lie in a folder that does.
 func (t *Tree) Digest(dir string, patterns []string) string {
 	var full []string

@@ -279,6 +279,8 @@ func (t tree) Files() []string { return slices.Sorted(maps.Keys(t)) }
 
 func (t tree) Has(name string) bool { _, has := t[name]; return has }
 
+func (tree) MayMention(string, []string) bool { return true }
+
 func (tree) Submodules() []string { return nil }
 
 func (t tree) Read(name string) ([]byte, error) {

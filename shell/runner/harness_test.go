@@ -27,6 +27,12 @@ func (m mapTree) Files() []string { return slices.Sorted(maps.Keys(m)) }
 // Submodules are the folders that hold a file ".git".
 func (m mapTree) Has(name string) bool { _, has := m[name]; return has }
 
+func (m mapTree) MayMention(word string, extensions []string) bool {
+	return slices.ContainsFunc(m.Files(), func(file string) bool {
+		return slices.Contains(extensions, filepath.Ext(file)) && strings.Contains(m[file], word)
+	})
+}
+
 func (m mapTree) Submodules() (folders []string) {
 	for _, file := range m.Files() {
 		if folder, found := strings.CutSuffix(file, "/.git"); found {

@@ -118,4 +118,5 @@ type Traits struct {
 type Tree interface {
 	tasks.Tree
 	Submodules() []string
+	MayMention(word string, extensions []string) bool
 }

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -32,6 +31,8 @@ var (
 	// plainVariable neither turns tests on nor points them at a service.
 	plainVariable = regexp.MustCompile(`^(GO(|BIN|PATH|ROOT|111MODULE|PROXY|TOOLCHAIN|WORK|CACHE|MAXPROCS|TRACEBACK|OS|ARCH|TESTSUM\w+)|CGO_ENABLED|` +
 		`PYTHON\w+|COVERAGE_\w+|(PIP|UV|DOCKER)_\w+|VIRTUAL_ENV|PATH|SHELL|LANG|LC_\w+|TZ|CI|\w*COLORS?|VERBOSE|V)$`)
+	runnersVariable = regexp.MustCompile(`^(GOFLAGS|GOEXPERIMENT|PYTEST_\w+|DJANGO_\w+|NODE_OPTIONS)$`)
+	codeExtensions  = strings.Fields(".go .py .js .cjs .mjs .jsx .ts .cts .mts .tsx .bats .bash")
 )
 
 // leftOutOfTasks finds the steps of the project's own test commands that no suite stands for.
@@ -44,7 +45,7 @@ func (f folder) leftOutOfTasks(suites []shell.Suite) (found []Undetected) {
 			homes = append(homes, path.Join(f.dir, home))
 		}
 	}
-	audit := taskAudit{f.tree, suites}
+	audit := taskAudit{f.tree, suites, map[string]bool{}}
 	for _, home := range homes {
 		found = append(found, audit.leftOut(tasks.Usual(f.tree, home), true)...)
 	}
@@ -75,6 +76,8 @@ func byFile(all []Undetected) (found []Undetected) {
 type taskAudit struct {
 	tree   Tree
 	suites []shell.Suite
+	// isRead goes by the name of a variable.
+	isRead map[string]bool
 }
 
 // leftOut holds the usual commands to more than the others. Those may run the same tests in another
@@ -87,8 +90,13 @@ func (a taskAudit) leftOut(steps []tasks.Step, isUsual bool) (found []Undetected
 		}
 	}
 	for i, step := range steps {
+		step.Env = a.oddVariables(step, isUsual)
 		if !isTaskChore(step) && !a.standsFor(step, isUsual) && (isUsual || !prepares.MatchString(strings.Join(step.Words, " "))) {
-			tests := undetectedStep(*cmp.Or(step.Script, &step))
+			shown := step
+			if step.Script != nil {
+				shown = tasks.Step{File: step.Script.File, Dir: step.Script.Dir, Words: step.Script.Words}
+			}
+			tests := undetectedStep(shown)
 			tests.Needed = tests.IsStep && isUsual && i < lastRunner && runnerOf(step) == ""
 			found = append(found, tests)
 		}
@@ -103,7 +111,7 @@ func undetectedStep(step tasks.Step) Undetected {
 		return Undetected{Tool: tool, File: step.File}
 	}
 	line := strings.Join(step.Words, " ")
-	for _, name := range oddVariables(step) {
+	for _, name := range step.Env {
 		line = name + "=" + tasks.Unknown + " " + line
 	}
 	return Undetected{Tool: inFolder(step.Dir, line), File: step.File, IsStep: true}
@@ -115,9 +123,18 @@ func isTaskChore(step tasks.Step) bool {
 		compares.MatchString(line) && !step.Decides || step.Words[0] == "find" && !runsMore.MatchString(line)
 }
 
-func oddVariables(step tasks.Step) []string {
-	if runnerOf(step) == "" {
-		return nil
-	}
-	return slices.Compact(slices.DeleteFunc(slices.Clone(step.Env), plainVariable.MatchString))
+// oddVariables are those that could give a runner other tests. CI sets many for its own use, so
+// there only those count that a runner or the project's code reads.
+func (a taskAudit) oddVariables(step tasks.Step, isUsual bool) []string {
+	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(step.Env))), func(name string) bool {
+		if runnerOf(step) == "" || plainVariable.MatchString(name) {
+			return true
+		} else if isUsual || runnersVariable.MatchString(name) {
+			return false
+		}
+		if _, isKnown := a.isRead[name]; !isKnown {
+			a.isRead[name] = a.tree.MayMention(name, codeExtensions)
+		}
+		return !a.isRead[name]
+	})
 }

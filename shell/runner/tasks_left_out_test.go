@@ -147,7 +147,7 @@ func TestTasksInOtherFiles(t *testing.T) {
 	wantLeftOut(t, projectWith("api/go.mod", "", "api/Makefile", drives), "cd api && ./cli api/Makefile")
 	wantLeftOut(t, projectWith("examples/go.mod", "", "examples/Makefile", drives, "scripts/setup-tests.sh", "./cli"), "")
 	wantLeftOut(t, projectWith("Makefile", "test:\n\tsh e2e.sh", "e2e.sh", "./cli"), "sh e2e.sh Makefile")
-	wantLeftOut(t, projectWith(".github/workflows/a.yml", "jobs:\n  test:\n    env: {DB: a}\n    steps: [{run: go test -race}]"), "DB=… go test -race .github/workflows/a.yml")
+	wantLeftOut(t, projectWith(".github/workflows/a.yml", "jobs:\n  test:\n    env: {DB: a, RESULTS: b}\n    steps: [{run: go test -race}]", "a_test.go", `os.Getenv("DB")`), "DB=… go test -race .github/workflows/a.yml")
 }
 
 func TestAFolderOutsideTestpathsIsLeftOut(t *testing.T) {

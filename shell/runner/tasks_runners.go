@@ -92,7 +92,7 @@ func (a taskAudit) standsFor(step tasks.Step, isUsual bool) bool {
 	at := slices.IndexFunc(reaches(a.suites), func(r reach) bool {
 		return r.runner == known.runner && (r.home == step.Dir || isBelow(step.Dir, r.home))
 	})
-	if at < 0 || len(oddVariables(step)) > 0 {
+	if at < 0 || len(step.Env) > 0 {
 		return false
 	}
 	if isUsual && detectsRaces(step) && !slices.ContainsFunc(a.suites, func(s shell.Suite) bool { return strings.Contains(s.Command, " -race") }) {
