@@ -10,6 +10,7 @@ import (
 
 	"shardgate/artifacts"
 	"shardgate/pool/health"
+	"shardgate/pool/sched"
 )
 
 func seeded(seed int) *rand.Rand { return rand.New(rand.NewPCG(uint64(seed), 0)) }
@@ -184,6 +185,36 @@ func TestACommitThatCannotBeSetUpTakesNoMoreRoundsOnMoreHosts(t *testing.T) {
 	}
 	if few, many := givenUpAfter(1), givenUpAfter(50); many != few {
 		t.Errorf("%.1f simulated seconds on 50 hosts, and %.1f on 1", many, few)
+	}
+}
+
+func TestOneFailedSetupIsNotFinal(t *testing.T) {
+	// The first host to try never succeeds, and the second fails once. After two failed setups, it takes a third host's success.
+	for kind, hosts := range map[artifacts.FaultKind]int{artifacts.FaultMissingTool: 2, artifacts.FaultSetup: 3} {
+		w := newWorld(t, hosts, 2)
+		var order []string
+		w.setUp = func(p sched.Preparation) *artifacts.Fault {
+			if p.Tree.Commit != "base" {
+				return nil
+			}
+			isFirstTry := !slices.Contains(order, p.Host)
+			if isFirstTry {
+				order = append(order, p.Host)
+			}
+			if p.Host == order[0] {
+				return &artifacts.Fault{Kind: kind}
+			} else if p.Host == order[1] && isFirstTry {
+				return &artifacts.Fault{Kind: artifacts.FaultSetup}
+			}
+			return nil
+		}
+		files := w.addFiles(seeded(1), 1)
+		w.sweep(files)
+		w.ask(artifacts.Request{Key: "pair", Commit: "base", Files: files})
+		w.play()
+		if len(order) != hosts || slices.ContainsFunc(w.attempts, func(a artifacts.Attempt) bool { return a.GaveUp != nil }) {
+			t.Errorf("%s: tried on %q, with %+v", kind, order, w.attempts)
+		}
 	}
 }
 

@@ -41,7 +41,7 @@ func (s *Scheduler) explain(b *batch) (trouble artifacts.Trouble, where *host) {
 		switch {
 		case b.host != "" && b.host != h.Name:
 			continue
-		case t.broken() && t.fault.Kind == artifacts.FaultSetup && !s.provenAnywhere(b.request.tree()):
+		case s.lost(h, b.request.tree()) && t.setupFailed() && !s.provenAnywhere(b.request.tree()):
 			return artifacts.Trouble{Reason: artifacts.ReasonSetup, Message: t.fault.Message}, h
 		case t.broken():
 			cause = t.fault.Error()

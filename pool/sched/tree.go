@@ -14,18 +14,29 @@ type tree struct {
 	preparing, ready bool
 	// proven says that a runner has reached a test in it.
 	proven bool
-	// afterFailure says that its setup began when the same had failed elsewhere, and worked nowhere.
-	afterFailure bool
-	// givenUp says that this failed too, which counts as the second try until another host succeeds.
-	givenUp  bool
-	failures int
-	silences int
-	fault    *artifacts.Fault
+	// isLastTry says that its setup began when the same had failed elsewhere, and worked nowhere. If that
+	// fails too it is spent, and gets no second try unless another host succeeds.
+	isLastTry, spent bool
+	failures         int
+	silences         int
+	fault            *artifacts.Fault
 	// copies are the slots that have a copy of it.
 	copies []int
 }
 
-func (t *tree) broken() bool { return t != nil && (t.failures >= setupTries || t.givenUp) }
+func (t *tree) broken() bool { return t != nil && t.failures >= setupTries }
+
+func (t *tree) setupFailed() bool { return t.fault != nil && t.fault.Kind == artifacts.FaultSetup }
+
+// lost reports whether a tree will not be set up on a host.
+func (s *Scheduler) lost(h *host, key Tree) bool {
+	t := h.trees[key]
+	return t.broken() || t != nil && t.spent && !s.anywhere(key, func(other *tree) bool { return other.preparing })
+}
+
+func (s *Scheduler) anywhere(key Tree, holds func(*tree) bool) bool {
+	return slices.ContainsFunc(s.hosts, func(h *host) bool { return h.trees[key] != nil && holds(h.trees[key]) })
+}
 
 func (h *host) tree(key Tree) *tree {
 	if h.trees[key] == nil {
@@ -69,12 +80,12 @@ func (s *Scheduler) Prepared(name string, key Tree, fault *artifacts.Fault, now 
 	t := h.tree(key)
 	if t.preparing, t.ready = false, fault == nil; fault != nil {
 		s.treeFailed(h, key, fault)
-		t.givenUp = t.afterFailure && fault.Kind == artifacts.FaultSetup && s.onlyFailed(key)
+		t.spent = t.isLastTry && fault.Kind == artifacts.FaultSetup && s.onlyFailed(key)
 		return
 	}
 	for _, other := range s.hosts {
 		if t := other.trees[key]; t != nil {
-			t.givenUp = false
+			t.spent = false
 		}
 	}
 }
@@ -100,14 +111,14 @@ func (s *Scheduler) treeFailed(h *host, key Tree, fault *artifacts.Fault) {
 }
 
 func (s *Scheduler) prepare(h *host, key Tree) {
-	if t := h.tree(key); h.up && !t.ready && !t.preparing && !t.broken() && !s.now.Before(h.busyUntil) {
-		t.preparing, t.afterFailure = true, s.onlyFailed(key)
+	if t := h.tree(key); h.up && !t.ready && !t.preparing && !t.broken() && !t.spent && !s.now.Before(h.busyUntil) {
+		t.preparing, t.isLastTry = true, s.onlyFailed(key) && s.anywhere(key, (*tree).setupFailed)
 		s.out.Prepare = append(s.out.Prepare, Preparation{Host: h.Name, Tree: key})
 	}
 }
 
 func (s *Scheduler) provenAnywhere(key Tree) bool {
-	return slices.ContainsFunc(s.hosts, func(h *host) bool { return h.trees[key] != nil && h.trees[key].proven })
+	return s.anywhere(key, func(t *tree) bool { return t.proven })
 }
 
 // prepareFirstCommit sets a host up while the listing runs.

@@ -69,6 +69,7 @@ type world struct {
 	dead, noSetup, noRunner map[string]bool
 	down                    map[string]bool
 
+	setUp    func(sched.Preparation) *artifacts.Fault
 	live     map[string]*process
 	onHost   map[string]map[int]*process
 	inFile   map[[2]string]string
@@ -178,6 +179,9 @@ func (w *world) perform() {
 			var fault *artifacts.Fault
 			if w.noSetup[p.Host] {
 				fault = &artifacts.Fault{Kind: artifacts.FaultSetup, Message: "make failed"}
+			}
+			if w.setUp != nil {
+				fault = w.setUp(p)
 			}
 			w.s.Prepared(p.Host, p.Tree, fault, w.now)
 		})
