@@ -61,7 +61,11 @@ func (c *Config) CheckPassedOver(tree runner.Tree, suites []shell.Suite) error {
 			found = runner.ProjectsLeftOut(tree, s.Dir, suites)
 		}
 		if found = append(found, runner.PassedOver(tree, s.Dir, suites)...); len(found) > 0 {
-			return s.passedOver("", found[0])
+			var names []string
+			for _, detected := range suites {
+				names = append(names, detected.Name)
+			}
+			return fmt.Errorf("%w.\nFor a verdict on the detected tests alone, add --suite %s", s.passedOver("", found[0]), strings.Join(names, ","))
 		}
 	}
 	return nil

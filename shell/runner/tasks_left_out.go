@@ -12,26 +12,27 @@ import (
 
 var (
 	// taskChore tests nothing, and makes nothing that tests need but for their tools and dependencies.
-	taskChore = regexp.MustCompile(`^(echo|printf|shopt|rm|rmdir|mkdir|mktemp|true|:|set|unset|shift|read|break|continue|sleep|wait|clear|pwd|popd|date|uname|nproc|` +
+	taskChore = regexp.MustCompile(`^(echo|printf|shopt|rm|rmdir|mkdir|mktemp|true|:|set|unset|shift|break|continue|sleep|wait|clear|pwd|popd|date|uname|nproc|` +
 		`which|type|command -v|ls|cat|tee|head|tail|sed|awk|tr|cut|paste|sort|uniq|wc|dirname|basename|realpath|readlink|tput|ulimit|` +
 		`git (rev-parse|describe|log|show|status|ls-files|submodule (update|init|sync))|` +
-		`go (version|env|list|vet|fmt|clean|get|mod|tool (cover|covdata|test2json))|go install( -\S+)* \S+\.\S+/\S+|` +
-		`(uv )?pip3? (install|list|freeze|check)|venv|virtualenv|uv (sync|venv|lock)|(poetry|pipenv|pdm) (install|sync|check)|(npm|pnpm|yarn|bun) (i|install|ci)|` +
+		`go (version|env( -json| [A-Z]\w+)*$|list|vet|fmt|clean|get|mod|tool (cover|covdata|test2json))|go install( -\S+)* \S+\.\S+/\S+|` +
+		`(uv )?pip[3x]? (install|list|freeze|check)|venv|virtualenv|uv (sync|venv|lock|(python|tool) install)|corepack|(poetry|pipenv|pdm) (install|sync|check)|(npm|pnpm|yarn|bun) (i|install|ci)|` +
 		`coverage (erase|combine|report|html|xml|json|lcov)|goveralls|gocov\w*|go-junit-report|tparse|` +
 		`staticcheck|revive|errcheck|ineffassign|misspell|gocyclo|gosec|govulncheck|goimports|gofumpt|black|isort|pyright|stubtest|pyflakes|pycodestyle|pydocstyle|pre-commit|codespell)( |$)|` +
-		`^(exit|return)( 0)?$|^env$|^\S+ (--version|-V)$`)
+		`^(exit|return)( 0)?$|^env$|^yarn( --\S+)*$|^(test|\[) -z ` + tasks.Unknown + `|^\S+ (--version|-V)$`)
 	// prepares makes or fetches files. It tests nothing, but the usual tests may need it.
-	prepares = regexp.MustCompile(`^(apt(-get)?|apk|brew|dnf|yum|sysctl|git (config|clone|fetch|checkout)|wget|tar|unzip|cp|mv|ln|touch|chmod|go (build|install|generate))( |$)`)
+	prepares = regexp.MustCompile(`^(apt(-get)?|apk|brew|dnf|yum|sysctl|git (config|clone|fetch|checkout)|wget|tar|unzip|cp|mv|ln|touch|chmod|go (build|install|generate)|npm run build|(pnpm|yarn) add|tsc)( |$)`)
 	// compiles leaves no program behind, unless it is told where.
 	compiles = regexp.MustCompile(`^go build( -(v|race))* \./\.\.\.$`)
 	// compares is a test of its own where the task fails with it.
-	compares = regexp.MustCompile(`^(test|\[|e?grep|diff|cmp|git diff|jq|false|exit|return)( |$)`)
+	compares = regexp.MustCompile(`^(test|\[|e?grep|git diff|jq|false|exit|return)( |$)`)
 	// runsMore is a find that does more than list.
 	runsMore = regexp.MustCompile(` -(exec|ok)(dir)? `)
 	// plainVariable neither turns tests on nor points them at a service.
 	plainVariable = regexp.MustCompile(`^(GO(|BIN|PATH|ROOT|111MODULE|PROXY|TOOLCHAIN|WORK|CACHE|MAXPROCS|TRACEBACK|OS|ARCH|TESTSUM\w+)|CGO_ENABLED|` +
 		`PYTHON\w+|COVERAGE_\w+|(PIP|UV|DOCKER)_\w+|VIRTUAL_ENV|PATH|SHELL|LANG|LC_\w+|TZ|CI|\w*COLORS?|VERBOSE|V)$`)
-	runnersVariable = regexp.MustCompile(`^(GOFLAGS|GOEXPERIMENT|PYTEST_\w+|DJANGO_\w+|NODE_OPTIONS)$`)
+	// runnersVariable is read by a runner or a common library, or could be any.
+	runnersVariable = regexp.MustCompile(`^(GOFLAGS|GOEXPERIMENT|PYTEST_\w+|DJANGO_\w+|NODE_OPTIONS|PG[A-Z]+|DATABASE_URL|` + tasks.Unknown + `)$`)
 	codeExtensions  = strings.Fields(".go .py .js .cjs .mjs .jsx .ts .cts .mts .tsx .bats .bash")
 )
 
@@ -90,7 +91,10 @@ func (a taskAudit) leftOut(steps []tasks.Step, isUsual bool) (found []Undetected
 		}
 	}
 	for i, step := range steps {
-		step.Env = a.oddVariables(step, isUsual)
+		if step.Aside && runnerOf(step) == "" && (jsCall{words: step.Words}).foreignRunner() == "" {
+			continue
+		}
+		step.Env = a.oddVariables(step)
 		if !isTaskChore(step) && !a.standsFor(step, isUsual) && (isUsual || !prepares.MatchString(strings.Join(step.Words, " "))) {
 			shown := step
 			if step.Script != nil {
@@ -123,14 +127,14 @@ func isTaskChore(step tasks.Step) bool {
 		compares.MatchString(line) && !step.Decides || step.Words[0] == "find" && !runsMore.MatchString(line)
 }
 
-// oddVariables are those that could give a runner other tests. CI sets many for its own use, so
-// there only those count that a runner or the project's code reads.
-func (a taskAudit) oddVariables(step tasks.Step, isUsual bool) []string {
+// oddVariables are those that could give a runner other tests: a runner or the project's code reads them.
+func (a taskAudit) oddVariables(step tasks.Step) []string {
+	if runnerOf(step) == "" && !startsTestScript.MatchString(strings.Join(step.Words, " ")) {
+		return nil
+	}
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(step.Env))), func(name string) bool {
-		if runnerOf(step) == "" || plainVariable.MatchString(name) {
-			return true
-		} else if isUsual || runnersVariable.MatchString(name) {
-			return false
+		if isRunners := runnersVariable.MatchString(name); isRunners || plainVariable.MatchString(name) {
+			return !isRunners
 		}
 		if _, isKnown := a.isRead[name]; !isKnown {
 			a.isRead[name] = a.tree.MayMention(name, codeExtensions)

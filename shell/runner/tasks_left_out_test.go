@@ -9,7 +9,7 @@ import (
 
 // projectWith has Go and Python tests, a script that tests its program, and then files by name and content.
 func projectWith(files ...string) mapTree {
-	tree := mapTree{"go.mod": "", "pytest.ini": "", "test_a.py": "", "drive.sh": "./cli", "ci/run.py": "", "ci/lint.sh": "./cli"}
+	tree := mapTree{"go.mod": "", "pytest.ini": "", "test_a.py": "unittest.main()", "test_b.py": "environ['DB']", "drive.sh": "./cli", "ci/run.py": "", "ci/lint.sh": "./cli"}
 	for pair := range slices.Chunk(files, 2) {
 		tree[pair[0]] = pair[1]
 	}
@@ -55,9 +55,22 @@ func TestEveryTaskFileShowsAScriptThatNoSuiteRuns(t *testing.T) {
 		{"pyproject.toml", "[tool.hatch.envs.default.scripts]\ntest = ['pytest {args:.}', 'STEP']"},
 		{"mise.toml", "[tasks.test]\ndepends = ['more']\n[tasks.more]\nrun = 'STEP'"},
 		{"noxfile.py", "@nox.session\ndef tests(s):\n  s.run('pytest', *s.posargs, silent=True)\n  more(s)\ndef more(s):\n  s.run(\n\"STEP\", external=True,\n)"},
+		{"hatch.toml", "[envs.test.scripts]\ntest = 'STEP'"},
+		{"noxfile.py", "nox.options.sessions = ['a', 'docs']\n@nox.session\ndef a(s):\n  s.run('STEP')\n@nox.session\ndef docs(s):\n  s.run('b')"},
 		{"tasks.py", "@task\ndef test(c):\n  c.run('pytest -q && STEP')"},
 		{".github/workflows/a.yml", "jobs:\n  a:\n    steps:\n    - {name: Deploy, run: other}\n    - {name: Run tests, run: go test && STEP}"},
 		{".github/workflows/a.yml", "jobs:\n  e2e:\n    steps:\n    - run: apt-get install a\n    - run: STEP"},
+		{".github/workflows/a.yml", "jobs:\n  pg:\n    name: Testing\n    steps: [{name: Run, run: STEP}]"},
+		{".github/workflows/a.yml", "jobs:\n  a:\n    steps: [{name: 'Run tests, upload coverage', run: $V, env: {V: STEP}}]"},
+		{".github/actions/a/action.yml", "runs:\n  steps: [{name: Test, run: STEP}]"},
+		{".gitlab-ci.yml", ".base: {script: STEP}\na: {stage: test, extends: .base}"},
+		{"tox.ini", "[tox]\nenvlist = py{311,312}-{unit,cli}\n[testenv:py312-cli]\ncommands = STEP"},
+		{"tox.ini", "[tox]\nenvlist = doctest\n[testenv:doctest]\ncommands = STEP"},
+		{"tasks.py", "@task\ndef more(c):\n  run('STEP')\n@task(\n  pre=[more],\n)\ndef test(c): pass"},
+		{"noxfile.py", "@nox.session(name='tests')\ndef all(s):\n  s.run('STEP')"},
+		{"Taskfile.yml", "tasks:\n  all: {aliases: [test], cmd: STEP}"},
+		{"justfile", "test a=('./' + '...'):\n  STEP"},
+		{"Makefile", "test:\n\trun() { \"$$@\"; }; run echo; run STEP"},
 		{".gitlab-ci.yml", "unit-tests:\n  script: [go test, STEP]\ndeploy:\n  script: other"},
 		{".circleci/config.yml", "jobs:\n  a:\n    steps:\n    - run: {name: Test, command: STEP}"},
 	} {
@@ -78,6 +91,12 @@ func TestWhatCannotBeFollowedIsLeftOut(t *testing.T) {
 		{"Makefile", "test:\n\t$(MAKE) test V=$(V)x", "make test"},
 		{"Makefile", "test:\n\tif true", "… if true"},
 		{"justfile", "test:\n  #!/usr/bin/env python\n  pass", "just test"},
+		{"Makefile", "test: run-a\nrun-a: run-%:\n\tpytest $*", "pytest …"},
+		{"Makefile", "ifdef B\nA ?= true\nelse\nA ?= ./cli\nendif\ntest:\n\t$(A)", "…"},
+		{"Taskfile.yml", "dotenv: [.env]\ntasks: {test: pytest}", "…=… pytest"},
+		{"tox.ini", "[testenv]\nsetenv = file|.env\ncommands = pytest", "…=… pytest"},
+		{"Makefile", "include fetched.mk", "make test"},
+		{"Makefile", "test:\n\twhile read t; do go test -tags=$$t; done", "go test -tags=…"},
 		{"justfile", "mod test", "just test::"},
 		{"Taskfile.yml", "includes: {test: other.yml}", "task test"},
 		{"Taskfile.yml", "tasks: [", "task test"},
@@ -96,11 +115,15 @@ func TestStepsOfATestTask(t *testing.T) {
 		"mkdir -p out; go vet ./... && go build ./... && go install a.example/b@v1 && ci/lint.sh": "",
 		"if grep -q a b; then echo a; fi; grep -v a b > c; CGO_ENABLED=0 gotestsum -- ./a/...":    "",
 		"python -m coverage run -m pytest -q -m 'not slow' --cov=a tests; python test_a.py":       "",
-		"go test -tags db ./...":                    "go test -tags db ./...",
-		"go test . -integration":                    "go test . -integration",
-		"go test ./testdata/a":                      "go test ./testdata/a",
-		"go test $$(cat flags)":                     "go test …",
-		"export DB=1; go test":                      "DB=… go test",
+		"go test -tags db ./...": "go test -tags db ./...",
+		"go test . -integration": "go test . -integration",
+		"go test ./testdata/a":   "go test ./testdata/a",
+		"go test $$(cat flags)":  "go test …",
+		"export DB=1; go test":   "DB=… go test",
+		"pytest -p no:randomly; go run a.example/staticcheck@v1; test -z \"$$(gofmt -l .)\"; VERSION=1 go test": "",
+		"go env -w GOFLAGS=-tags=db":                "go env -w GOFLAGS=-tags=db",
+		"diff a b | tee log":                        "diff a b",
+		"python test_b.py":                          "python test_b.py",
 		"pytest --doctest-modules":                  "pytest --doctest-modules",
 		"pytest -m slow":                            "pytest -m slow",
 		"pytest checks.py":                          "pytest checks.py",
@@ -127,6 +150,7 @@ func TestAScriptPassesOnlyIfItDoesNothingButStartARunner(t *testing.T) {
 		"": false, "cat <<END\n./cli\nEND": false, "for p in $(go list ./...); do go test $p; done": false,
 		"./cli": true, "grep -q sound word": true, "[[ $(cat word) = sound ]]": true, "if [ -f a ]; then exit 1; fi": true,
 		"for t in cases/*; do $t; done": true, ". ./drive.sh": true, "a=$(./cli)": true, "trap ./cli EXIT": true, "sh -ec ./cli": true,
+		"t() { go test $1; }; t -tags=db": true, "command -v go || { say a; exit 1; }; : \"${P:=./...}\"; go test $P": false,
 		"cat <(./cli)": true, "run=./cli; [ -f a ] && run=true; $run": true, "eval \"$1\"": true,
 	} {
 		called, named := "", ""
@@ -150,16 +174,55 @@ func TestTasksInOtherFiles(t *testing.T) {
 	wantLeftOut(t, projectWith(".github/workflows/a.yml", "jobs:\n  test:\n    env: {DB: a, RESULTS: b}\n    steps: [{run: go test -race}]", "a_test.go", `os.Getenv("DB")`), "DB=… go test -race .github/workflows/a.yml")
 }
 
-func TestAFolderOutsideTestpathsIsLeftOut(t *testing.T) {
-	for folder, want := range map[string]string{"tests/unit": "", "tests": "pytest tests Makefile", "tests/db": "pytest tests/db Makefile"} {
-		tree := projectWith("Makefile", "test:\n\tpytest "+folder)
-		tree["pytest.ini"] = "[pytest]\ntestpaths =\n  tests/unit\n"
-		wantLeftOut(t, tree, want)
+func TestWaysToGiveARunnerAVariable(t *testing.T) {
+	for _, c := range [][2]string{
+		{"Makefile", "DB = 1\nexport\ntest:\n\tpytest"},
+		{"Makefile", "test: export DB = 1\ntest:\n\tpytest"},
+		{"justfile", "set export\nDB := '1'\ntest:\n  pytest"},
+		{"justfile", "test $DB='1':\n  pytest"},
+		{"noxfile.py", "@nox.session\ndef test(s):\n  s.run('pytest', env={'DB': '1'})"},
+		{".github/workflows/a.yml", "jobs:\n  build:\n    steps:\n    - run: echo DB=1 >> $GITHUB_ENV\n    - run: ./cli; pytest"},
+	} {
+		wantLeftOut(t, projectWith(c[0], c[1]), "DB=… pytest "+c[0])
+	}
+	wantLeftOut(t, projectWith("Makefile", "T ?=\ntest:\n\tgo test -tags=$(T)", ".gitlab-ci.yml", "a: {script: T=db make test}"), "go test -tags=db Makefile")
+}
+
+func TestScriptsThatAreNamedForTests(t *testing.T) {
+	for _, name := range []string{"test.sh", "test/e2e.sh", "tests/run.sh", "test/e2e/run.sh", "scripts/ci/test.sh", "mise-tasks/test"} {
+		wantLeftOut(t, projectWith(name, "#!/bin/sh\n./cli"), name+" "+name)
+	}
+	for _, name := range []string{"tests/wait.sh", "tests/data/test.sh", "scripts/latest.sh"} {
+		wantLeftOut(t, projectWith(name, "#!/bin/sh\n./cli"), "")
+	}
+}
+
+func TestScriptsOfAPackageThatCICalls(t *testing.T) {
+	for step, want := range map[string]string{
+		"corepack enable; yarn --frozen-lockfile; npm run build --if-present; npm run lint; yarn cover; npm test -- --coverage": "",
+		"pnpm run e2e": "pnpm run e2e .gitlab-ci.yml", "DB=1 npm test": "DB=… npm test .gitlab-ci.yml",
+	} {
+		manifest := `{"scripts": {"test": "jest", "cover": "jest --coverage", "build": "./b", "lint": "./l", "e2e": "./cli"}}`
+		wantLeftOut(t, projectWith("package.json", manifest, ".gitlab-ci.yml", "test: {script: "+step+"}"), want)
+	}
+}
+
+func TestPytestBeyondItsConfigIsLeftOut(t *testing.T) {
+	for step, isLeftOut := range map[string]bool{
+		"pytest --cov a tests/unit": false, "pytest tests": true, "pytest tests/db": true, "cd db && pytest": true, "pytest -m 'not a'": true,
+	} {
+		tree := projectWith("Makefile", "test:\n\t"+step, "pytest.ini", "[pytest]\naddopts = -q\n  -m 'not slow'\ntestpaths =\n  tests/unit\n")
+		if got := passedOver(tree); (got != "") != isLeftOut {
+			t.Errorf("%s gives %q", step, got)
+		}
 	}
 }
 
 func TestGoDetectsRacesAsTheUsualTestCommandDoes(t *testing.T) {
-	for recipe, want := range map[string]string{"go test": "", "go test -race": "go test -race", "go test; go test -race": ",go test -race"} {
+	for recipe, want := range map[string]string{
+		"go test": "", "go test -race": "go test -race", "go test; go test -race": ",go test -race",
+		"go test -race=true": "go test -race", "go test $(if $(RACE),-race)": ",go test -race", "go test $(F)\nifdef RACE\nF += -race\nendif": ",go test -race",
+	} {
 		var commands []string
 		for _, suite := range Detect(mapTree{"go.mod": "", "Makefile": "test:\n\t" + recipe}, ".") {
 			commands = append(commands, suite.Command)

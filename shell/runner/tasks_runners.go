@@ -21,7 +21,7 @@ func options(names string) *regexp.Regexp { return regexp.MustCompile(`^(` + nam
 
 var (
 	goSwitches = options(`--?(v|x|a|race|short|failfast|json|cover|benchmem|trimpath|fullpath|test\.v)|--`)
-	goValued   = options(`--?(count|timeout|p|parallel|cpu|cover(mode|pkg|profile)|run|skip|trace|shuffle|vet|mod|(bench|fuzz)(time)?|buildvcs|gcflags|` +
+	goValued   = options(`--?(count|timeout|p|parallel|cpu|cover(mode|pkg|profile)|run|skip|trace|shuffle|vet|mod|(bench|fuzz)(time)?|buildvcs|gcflags|ldflags|` +
 		`format|f|junitfile|jsonfile|packages|rerun-fails)`)
 	pytestSwitches = options(`-[vqxsl]+|-r\w+|-n\w+|-W.+|--(verbose|quiet|exitfirst|showlocals|cov|cov-(branch|append)|no-cov\S*|strict\S*|disable-warnings|ff|cache-clear)`)
 	pytestValued   = options(`-[nkW]|--(cov(-\w+|-fail-under)?|tb|color|capture|durations|maxfail|junit-?xml|basetemp|timeout|numprocesses|dist|ignore|deselect|log-\S+)`)
@@ -29,7 +29,7 @@ var (
 	jsValued       = options(`--(reporters?|maxWorkers)`)
 
 	taskRunners = []taskRunner{
-		{"go", regexp.MustCompile(`^((rich)?go test|gotestsum|gotest|go (run|tool) \S*gotestsum\S*)( |$)`), goSwitches, goValued},
+		{"go", regexp.MustCompile(`^((rich)?go test|gotestsum|gotest|go (run|tool) \S*gotestsum)( |$)`), goSwitches, goValued},
 		{"pytest", regexp.MustCompile(`^py\.?test(-3)?( |$)`), pytestSwitches, pytestValued},
 		{"pytest", regexp.MustCompile(`^unittest( discover)?( |$)`), options(`-[vqbfs]|--verbose`), options(`-t`)},
 		{"pytest", regexp.MustCompile(`^python[\d.]* `), options(``), options(``)},
@@ -40,8 +40,10 @@ var (
 		{"command", regexp.MustCompile(`^bats( |$)`), options(`-[rtp]|--(tap|recursive|pretty)`), options(`-j|--jobs`)},
 	}
 	// startsTestScript leads to a package.json, which has an audit of its own.
-	startsTestScript = regexp.MustCompile(`^((npm|pnpm|yarn)( run)?|bun run) (test|t)$`)
+	startsTestScript = regexp.MustCompile(`^((npm|pnpm|yarn)( -r| --recursive)?( run)?|bun run) (test|t)( --(|coverage|ci|run|verbose|workspaces|if-present))*$`)
 	testPaths        = regexp.MustCompile(`(?m)^testpaths *=(.*(?:\n[ \t]+.*)*)`)
+	marksByDefault   = regexp.MustCompile(`(?m)^addopts *=(.*\n[ \t]+)*.*-m\b`)
+	startsOwnTests   = regexp.MustCompile(`(unittest|pytest)\.main\(`)
 	listedPath       = regexp.MustCompile(`[\w./-]+`)
 )
 
@@ -65,10 +67,14 @@ func runnerOf(step tasks.Step) string {
 }
 
 func detectsRaces(step tasks.Step) bool {
-	return runnerOf(step) == "go" && slices.Contains(step.Words, "-race")
+	return surelyDetectsRaces(step) || slices.Contains(step.Words, "-race="+tasks.Unknown)
 }
 
-// withRaceDetector makes a Go suite run as the project's usual test command does. If that goes
+func surelyDetectsRaces(step tasks.Step) bool {
+	return slices.Contains(step.Words, "-race") || slices.Contains(step.Words, "-race=true")
+}
+
+// withRaceDetector makes a Go suite run as the project's usual test command does. If that may go
 // both with and without the detector, each way may have tests of its own.
 func (f folder) withRaceDetector(plain shell.Suite) []shell.Suite {
 	steps := slices.DeleteFunc(tasks.Usual(f.tree, f.dir), func(step tasks.Step) bool { return runnerOf(step) != "go" })
@@ -76,7 +82,7 @@ func (f folder) withRaceDetector(plain shell.Suite) []shell.Suite {
 		return []shell.Suite{plain}
 	}
 	racing := plain
-	if racing.Command = "go test -race"; len(slices.DeleteFunc(steps, detectsRaces)) == 0 {
+	if racing.Command = "go test -race"; len(slices.DeleteFunc(steps, surelyDetectsRaces)) == 0 {
 		return []shell.Suite{racing}
 	}
 	racing.Name = "go-race"
@@ -86,7 +92,7 @@ func (f folder) withRaceDetector(plain shell.Suite) []shell.Suite {
 // standsFor reports whether a suite runs every test that the step does.
 func (a taskAudit) standsFor(step tasks.Step, isUsual bool) bool {
 	if startsTestScript.MatchString(strings.Join(step.Words, " ")) {
-		return a.tree.Has(step.Path("package.json"))
+		return len(step.Env) == 0 && a.tree.Has(step.Path("package.json"))
 	}
 	known, arguments := splitRunner(step)
 	at := slices.IndexFunc(reaches(a.suites), func(r reach) bool {
@@ -98,21 +104,47 @@ func (a taskAudit) standsFor(step tasks.Step, isUsual bool) bool {
 	if isUsual && detectsRaces(step) && !slices.ContainsFunc(a.suites, func(s shell.Suite) bool { return strings.Contains(s.Command, " -race") }) {
 		return false
 	}
+	r := reaches(a.suites)[at]
+	paths, isPlain := known.paths(arguments, !marksByDefault.MatchString(a.pytestConfig(r)))
+	if len(paths) == 0 && step.Dir != r.home {
+		paths = []string{"."}
+	}
+	return isPlain && !slices.ContainsFunc(paths, func(name string) bool {
+		// Run by Python itself, a file may hold other tests than those that pytest finds.
+		content, _ := a.tree.Read(step.Path(name))
+		return !a.collects(r, step.Path(name)) || strings.HasPrefix(step.Words[0], "python") && !startsOwnTests.Match(content)
+	})
+}
+
+// paths are the arguments that are no options. isPlain is false if an option could select more tests.
+func (t taskRunner) paths(arguments []string, mayDeselect bool) (paths []string, isPlain bool) {
 	for i := 0; i < len(arguments); i++ {
 		name, value, hasValue := strings.Cut(arguments[i], "=")
+		next := strings.Join(arguments[i+1:min(i+2, len(arguments))], "")
 		switch {
-		case known.switches.MatchString(name), name == "-tags" && hasValue && value == "":
-		case known.valued.MatchString(name):
+		case name == "--cov" && !hasValue && !strings.HasPrefix(next, "-"),
+			name == "-m" && mayDeselect && strings.HasPrefix(next, "not "), name == "-p" && strings.HasPrefix(next, "no:"):
+			i++
+		case t.switches.MatchString(name), name == "-tags" && hasValue && value == "":
+		case t.valued.MatchString(name):
 			if !hasValue {
 				i++
 			}
-		case name == "-m" && i+1 < len(arguments) && strings.HasPrefix(arguments[i+1], "not "):
-			i++
-		case strings.HasPrefix(name, "-"), !a.collects(reaches(a.suites)[at], step.Path(arguments[i])):
-			return false
+		case strings.HasPrefix(name, "-"):
+			return nil, false
+		default:
+			paths = append(paths, arguments[i])
 		}
 	}
-	return true
+	return paths, true
+}
+
+func (a taskAudit) pytestConfig(r reach) (all string) {
+	for _, name := range []string{"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg"} {
+		content, _ := a.tree.Read(path.Join(r.home, name))
+		all += string(content) + "\n"
+	}
+	return all
 }
 
 // collects reports whether a suite finds by itself the tests that a path names.
@@ -125,13 +157,8 @@ func (a taskAudit) collects(r reach, name string) bool {
 	case r.runner != "pytest":
 		return true
 	}
-	for _, config := range []string{"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg"} {
-		content, _ := a.tree.Read(path.Join(r.home, config))
-		if listed := testPaths.FindSubmatch(content); listed != nil {
-			return slices.ContainsFunc(listedPath.FindAllString(string(listed[1]), -1), func(root string) bool {
-				return name == path.Join(r.home, root) || isBelow(name, path.Join(r.home, root))
-			})
-		}
-	}
-	return true
+	listed := testPaths.FindStringSubmatch(a.pytestConfig(r))
+	return listed == nil || slices.ContainsFunc(listedPath.FindAllString(listed[1], -1), func(root string) bool {
+		return name == path.Join(r.home, root) || isBelow(name, path.Join(r.home, root))
+	})
 }

@@ -10,8 +10,8 @@ var (
 	justVariable = regexp.MustCompile(`^(export +|alias +)?([\w-]+) *:= *(.*)`)
 	justImport   = regexp.MustCompile(`^import\?? +['"](.*)['"]`)
 	justModule   = regexp.MustCompile(`^mod\?? +([\w-]+)`)
-	justRecipe   = regexp.MustCompile(`^@?([\w-]+)((?: +[$*+]*[\w-]+(?:=(?:'[^']*'|"[^"]*"|[^\s:]+))?)*) *:([^=].*)?$`)
-	justArgument = regexp.MustCompile(`([\w-]+)(?:=('[^']*'|"[^"]*"|\S+))?`)
+	justRecipe   = regexp.MustCompile(`^@?([\w-]+)((?: +[$*+]*[\w-]+(?:=(?:'[^']*'|"[^"]*"|\(.*\)|[^\s:]+))?)*) *:([^=].*)?$`)
+	justArgument = regexp.MustCompile(`(\$?)([\w-]+)(?:=('[^']*'|"[^"]*"|\(.*\)|\S+))?`)
 	justLiteral  = regexp.MustCompile(`^(?:'([^']*)'|"([^"]*)")\s*(#.*)?$`)
 	// justNeed keeps one that has arguments whole, so that no recipe answers to it.
 	justNeed = regexp.MustCompile(`\([^)]*\)|[\w:-]+`)
@@ -25,9 +25,15 @@ type justfile struct {
 	parsed              map[string]bool
 }
 
-func readJustfile(tree Tree, file, _ string) book {
+func readJustfile(tree Tree, file, dir string) book {
 	j := &justfile{recipes: map[string]task{}, variables: map[string]string{}, exported: map[string]string{}, parsed: map[string]bool{}}
 	j.parse(tree, file)
+	if exportsAll.MatchString(text(tree, file)) {
+		j.exported = j.variables
+	}
+	if strings.Contains(text(tree, file), "set dotenv-") && tree.Has(path.Join(dir, ".env")) {
+		j.exported = merged(j.exported, fromFile)
+	}
 	return book{usual: present(j.recipes), unnamed: j.first, find: j.find}
 }
 
@@ -62,11 +68,13 @@ func (j *justfile) declare(tree Tree, file, line string) (name string) {
 	} else if recipe := justRecipe.FindStringSubmatch(line); recipe != nil {
 		name = recipe[1]
 		needs, _, _ := strings.Cut(recipe[3], "#")
-		defaults := map[string]string{}
+		defaults, env := map[string]string{}, map[string]string{}
 		for _, argument := range justArgument.FindAllStringSubmatch(recipe[2], -1) {
-			defaults[argument[1]] = literal(argument[2])
+			if defaults[argument[2]] = literal(argument[3]); argument[1] != "" {
+				env[argument[2]] = defaults[argument[2]]
+			}
 		}
-		j.recipes[name] = j.recipes[name].with(task{needs: justNeed.FindAllString(needs, -1), overrides: defaults})
+		j.recipes[name] = j.recipes[name].with(task{needs: justNeed.FindAllString(needs, -1), overrides: defaults, env: env})
 		if j.first == nil {
 			j.first = []string{name}
 		}
@@ -86,7 +94,7 @@ func literal(expression string) string {
 func (j *justfile) find(name string, overrides map[string]string) (task, bool) {
 	recipe, exists := j.recipes[name]
 	body := filled(strings.Join(recipe.scripts, "\n"), merged(j.variables, overrides, recipe.overrides))
-	found := task{needs: recipe.needs, env: j.exported}
+	found := task{needs: recipe.needs, env: merged(j.exported, recipe.env)}
 	switch shebang, _, _ := strings.Cut(body, "\n"); {
 	case shellScript.MatchString(shebang):
 		found.scripts = []string{body}

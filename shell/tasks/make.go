@@ -19,6 +19,10 @@ type makefile struct {
 	rules           map[string]task
 	patterns, first []string
 	parsed          map[string]bool
+	// matches are the files of each wildcard so far.
+	matches map[string][]string
+	// isPartial says that it includes a file which the commit lacks.
+	isPartial bool
 	// conditions counts those that are open at the line being read.
 	conditions int
 }
@@ -27,25 +31,32 @@ var (
 	makeVariable    = regexp.MustCompile(`^\s*(?:([^:=]+):\s*)??(export +)?(?:override +)?([\w.-]+)\s*(:*|\?|\+|!)=\s*(.*)`)
 	makeDefine      = regexp.MustCompile(`(?ms)^define +([\w.-]+)[^\n]*\n(.*?)^endef`)
 	makeConditional = regexp.MustCompile(`^\s*(ifn?(eq|def)|else|endif)\b`)
-	makeInclude     = regexp.MustCompile(`^[-s]?include\s+(.*)`)
+	makeInclude     = regexp.MustCompile(`^([-s]?)include\s+(.*)`)
 	makeExport      = regexp.MustCompile(`^export +([\w ]+)$`)
+	exportsAll      = regexp.MustCompile(`(?m)^(export *$|\.EXPORT_ALL_VARIABLES *:|set export\b)`)
 	makeComment     = regexp.MustCompile(`(^|\s)#.*`)
 	makePrefix      = regexp.MustCompile(`(?m)^[@+\- \t]+`)
 )
 
-// longestValue keeps variables that are made of each other from growing without bound.
-const longestValue = 8192
-
 func readMakefile(tree Tree, file, dir string) book {
 	m := &makefile{
-		tree: tree, dir: dir, exported: map[string]string{}, rules: map[string]task{}, parsed: map[string]bool{},
+		tree: tree, dir: dir, exported: map[string]string{}, rules: map[string]task{}, parsed: map[string]bool{}, matches: map[string][]string{},
 		variables: map[string]string{"MAKE": "make", "CURDIR": path.Join("/", dir), "PWD": path.Join("/", dir), "SHELL": "sh", "RM": "rm"},
 	}
 	m.parse(file)
+	if exportsAll.MatchString(text(tree, file)) {
+		for name := range m.variables {
+			m.exported[name] = ""
+		}
+	}
 	if goal := m.variables[".DEFAULT_GOAL"]; goal != "" {
 		m.first = strings.Fields(m.expand(goal, nil))
 	}
-	return book{usual: present(m.rules), unnamed: m.first, find: m.find}
+	usual := present(m.rules)
+	if m.isPartial && len(usual) == 0 {
+		usual = []string{"test"}
+	}
+	return book{usual: usual, unnamed: m.first, find: m.find}
 }
 
 func (m *makefile) parse(file string) {
@@ -60,7 +71,7 @@ func (m *makefile) parse(file string) {
 	var targets []string
 	for line := range strings.SplitSeq(source, "\n") {
 		if strings.HasPrefix(line, "\t") && targets != nil {
-			m.extend(targets, task{scripts: []string{line}})
+			m.extend(targets, task{scripts: []string{m.conditional(line)}})
 			continue
 		}
 		line = makeComment.ReplaceAllString(line, "")
@@ -81,10 +92,12 @@ func (m *makefile) declare(line string) (targets []string) {
 		m.set(strings.Fields(m.expand(set[1], nil)), set[2] != "", set[3], set[4], set[5])
 	} else if export := makeExport.FindStringSubmatch(line); export != nil {
 		for _, name := range strings.Fields(export[1]) {
-			m.exported[name] = Unknown
+			m.exported[name] = ""
 		}
 	} else if include := makeInclude.FindStringSubmatch(line); include != nil {
-		for _, file := range m.wildcard(m.expand(include[1], nil)) {
+		names := m.expand(include[2], nil)
+		m.isPartial = m.isPartial || include[1] == "" && len(m.wildcard(names)) < len(strings.Fields(names))
+		for _, file := range m.wildcard(names) {
 			m.parse(resolve(m.dir, file))
 		}
 	} else if head, recipe, _ := splitOutside(line, ";"); strings.Contains(head, ":") {
@@ -101,9 +114,12 @@ func (m *makefile) declare(line string) (targets []string) {
 
 func (m *makefile) set(targets []string, exports bool, name, operator, value string) {
 	old, isSet := m.variables[name]
+	value = m.conditional(value)
 	switch operator {
 	case "?":
-		if isSet {
+		if isSet && m.conditions > 0 {
+			value = either(old, value)
+		} else if isSet {
 			value = old
 		}
 	case "+":
@@ -117,15 +133,22 @@ func (m *makefile) set(targets []string, exports bool, name, operator, value str
 			value = either(old, value)
 		}
 	}
-	value = value[:min(len(value), longestValue)]
+	value = bounded(value)
 	exported := map[string]string{}
 	if exports {
-		exported[name] = Unknown
+		exported[name] = ""
 	}
 	if m.extend(targets, task{overrides: map[string]string{name: value}, env: exported}); len(targets) == 0 {
 		m.variables[name] = value
 		maps.Copy(m.exported, exported)
 	}
+}
+
+func (m *makefile) conditional(text string) string {
+	if m.conditions > 0 {
+		return perhaps(text)
+	}
+	return text
 }
 
 func (m *makefile) extend(targets []string, more task) {
@@ -156,7 +179,7 @@ func (m *makefile) fits(pattern, stem string) bool {
 // find gives a target its own rule and those of the patterns that it fits. A plain file needs none.
 func (m *makefile) find(target string, overrides map[string]string) (task, bool) {
 	rule, exists := m.rules[target]
-	automatic := map[string]string{"@": target, "<": Unknown, "^": Unknown}
+	automatic := map[string]string{"@": target, "*": Unknown, "<": Unknown, "^": Unknown}
 	hasRecipe := strings.Join(rule.scripts, "") != ""
 	for _, pattern := range m.patterns {
 		before, after, _ := strings.Cut(pattern, "%")
@@ -165,8 +188,11 @@ func (m *makefile) find(target string, overrides map[string]string) (task, bool)
 		}
 	}
 	rule = rule.with(task{env: m.exported})
+	for name := range rule.env {
+		rule.env[name] = m.expand("$("+name+")", merged(rule.overrides, overrides))
+	}
 	for i, need := range rule.needs {
-		rule.needs[i] = strings.Replace(need, "%", cmp.Or(automatic["*"], Unknown), 1)
+		rule.needs[i] = strings.Replace(need, "%", automatic["*"], 1)
 	}
 	for i, line := range rule.scripts {
 		rule.scripts[i] = makePrefix.ReplaceAllString(m.expand(line, merged(rule.overrides, overrides, automatic)), "")

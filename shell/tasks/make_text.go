@@ -3,7 +3,6 @@ package tasks
 import (
 	"path"
 	"regexp"
-	"slices"
 	"strings"
 )
 
@@ -120,12 +119,19 @@ func (t makeText) variable(name string) string {
 
 func (m *makefile) wildcard(patterns string) (files []string) {
 	for _, pattern := range strings.Fields(patterns) {
-		pattern = resolve(m.dir, pattern)
-		for _, file := range m.tree.Files() {
-			if matches, _ := path.Match(pattern, file); matches {
-				files = append(files, "/"+file)
-			}
+		if _, isKnown := m.matches[pattern]; !isKnown {
+			m.matches[pattern] = m.match(resolve(m.dir, pattern))
+		}
+		files = append(files, m.matches[pattern]...)
+	}
+	return files
+}
+
+func (m *makefile) match(pattern string) (files []string) {
+	for _, file := range m.tree.Files() {
+		if matches, _ := path.Match(pattern, file); matches {
+			files = append(files, "/"+file)
 		}
 	}
-	return slices.Compact(files)
+	return files
 }

@@ -1,17 +1,19 @@
 package tasks
 
 import (
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
-	pythonTask     = regexp.MustCompile(`(?m)^@(nox\w*\.|invoke\.)?(session|task)\b`)
-	pythonFunction = regexp.MustCompile(`(?m)^(?:async )?def (\w+)\(`)
+	pythonTask      = regexp.MustCompile(`(?m)^@(nox\w*\.|invoke\.)?(session|task)\b`)
+	pythonFunction  = regexp.MustCompile(`(?m)((?:^@.*\n(?:[ )].*\n)*)*)^(?:async )?def (\w+)\(`)
+	defaultSessions = regexp.MustCompile(`(?m)^nox\.options\.sessions *= *[\[(][^\])]*`)
+	sessionName     = regexp.MustCompile(`\bname *= *["']([\w-]+)`)
+	pythonVariable  = regexp.MustCompile(`["']([A-Z][A-Z\d_]+)["'](?: *:|\] *= )`)
 	// pythonRun is a call that starts a command, with its arguments.
-	pythonRun = regexp.MustCompile(`\.(run|run_always|run_install|check_call|check_output|call|system|Popen|notify|chdir|cd)\(` +
+	pythonRun = regexp.MustCompile(`\b(run|run_always|run_install|check_call|check_output|call|system|Popen|notify|chdir|cd)\(` +
 		`((?:"[^"]*"|'[^']*'|\([^()]*\)|[^()"'])*)(\))?`)
 	pythonArgument = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\([^()]*\)|\{[^{}]*\}|[^,\[\]\s]| +[^,\[\]\s"'])+`)
 	pythonString   = regexp.MustCompile(`^f?(?:"([^"]*)"|'([^']*)')$`)
@@ -25,18 +27,21 @@ func readPython(tree Tree, file, _ string) book {
 	if !pythonTask.MatchString(source) {
 		return book{}
 	}
-	bodies := map[string]string{}
-	headings := pythonFunction.FindAllStringSubmatch(source, -1)
-	for i, body := range pythonFunction.Split(source, -1)[1:] {
-		bodies[headings[i][1]] = body
-	}
+	headings, bodies := pythonFunction.FindAllStringSubmatch(source, -1), pythonFunction.Split(source, -1)[1:]
 	tasks := map[string]task{}
-	for name, body := range bodies {
-		var t task
-		for _, other := range slices.Sorted(maps.Keys(bodies)) {
-			if strings.Contains(body, " "+other+"(") {
-				t.needs = append(t.needs, other)
+	for i, body := range bodies {
+		decorators, name := headings[i][1], headings[i][2]
+		t := task{env: map[string]string{}}
+		for _, other := range headings {
+			if strings.Contains(body, " "+other[2]+"(") || slices.Contains(pythonName.FindAllString(decorators, -1), other[2]) {
+				t.needs = append(t.needs, other[2])
 			}
+		}
+		for _, set := range pythonVariable.FindAllStringSubmatch(body, -1) {
+			t.env[set[1]] = Unknown
+		}
+		if alias := sessionName.FindStringSubmatch(decorators); alias != nil {
+			tasks[alias[1]] = task{needs: []string{name}}
 		}
 		var lines []string
 		for _, call := range pythonRun.FindAllStringSubmatch(body, -1) {
@@ -54,7 +59,13 @@ func readPython(tree Tree, file, _ string) book {
 		t.scripts = []string{strings.Join(lines, "\n")}
 		tasks[name] = t
 	}
-	return bookOf(tasks, present(tasks)...)
+	usual := present(tasks)
+	for _, name := range pythonName.FindAllString(defaultSessions.FindString(source), -1) {
+		if _, isSession := tasks[name]; isSession && !noTests.MatchString(name) {
+			usual = append(usual, name)
+		}
+	}
+	return bookOf(tasks, usual...)
 }
 
 // pythonCommand is shell text for a call's arguments. A single one is that already.

@@ -1,16 +1,16 @@
 package tasks
 
 import (
-	"io"
+	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 
-	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// script adds the commands of shell text: those of every branch, and of every function.
+// script adds the commands of shell text: those of every branch, and of the functions that it calls.
 func (w *walk) script(source string, at *scope) {
 	parsed, err := syntax.NewParser().Parse(strings.NewReader(source), "")
 	if err != nil {
@@ -18,12 +18,6 @@ func (w *walk) script(source string, at *scope) {
 		w.add(*at, Unknown, first)
 		return
 	}
-	syntax.Walk(parsed, func(node syntax.Node) bool {
-		if function, is := node.(*syntax.FuncDecl); is && function.Name != nil {
-			at.functions = append(at.functions, function.Name.Value)
-		}
-		return true
-	})
 	w.statements(parsed.Stmts, at, at.decides)
 }
 
@@ -45,9 +39,13 @@ func (w *walk) node(root syntax.Node, at *scope) {
 			w.statements(node.Stmts, at.inner(), at.decides)
 		case *syntax.IfClause:
 			w.statements(node.Cond, at, false)
-			at.branch(func() { w.statements(node.Then, at, at.decides) })
+			at.branch(func() { w.statements(node.Then, at, at.decides && !seeksTool(node.Cond...)) })
 			if node.Else != nil {
 				w.node(node.Else, at)
+			}
+		case *syntax.FuncDecl:
+			if at.functions = maps.Collect(maps.All(at.functions)); node.Name != nil {
+				at.functions[node.Name.Value] = node.Body
 			}
 		case *syntax.CaseItem:
 			at.branch(func() { w.statements(node.Stmts, at, at.decides) })
@@ -80,6 +78,35 @@ func (w *walk) node(root syntax.Node, at *scope) {
 	})
 }
 
+// seeksTool tells a condition that asks whether a program is installed, which no commit changes.
+func seeksTool(condition ...*syntax.Stmt) bool {
+	if len(condition) != 1 {
+		return false
+	}
+	call, is := condition[0].Cmd.(*syntax.CallExpr)
+	return is && len(call.Args) > 1 && (slices.Contains([]string{"which", "type", "hash"}, call.Args[0].Lit()) || call.Args[0].Lit() == "command" && call.Args[1].Lit() == "-v")
+}
+
+func (w *walk) function(words []string, at *scope) {
+	if body := at.functions[words[0]]; w.enters(*at, fmt.Sprint(words, at.variables)) {
+		at.withArguments(words[1:], func() { w.node(body, at) })
+	}
+}
+
+func (s *scope) withArguments(arguments []string, read func()) {
+	names := strings.Fields("@ 1 2 3 4 5 6 7 8 9")
+	before := merged(s.variables)
+	for i, value := range slices.Concat([]string{strings.Join(arguments, " ")}, arguments, make([]string, len(names)))[:len(names)] {
+		s.variables[names[i]] = bounded(value)
+	}
+	s.depth++
+	read()
+	s.depth--
+	for _, name := range names {
+		s.variables[name] = before[name]
+	}
+}
+
 func savesOutput(redirect *syntax.Redirect) bool {
 	return (redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut) && redirect.N == nil && path.Base(redirect.Word.Lit()) != "null"
 }
@@ -91,11 +118,17 @@ func (s *scope) branch(read func()) {
 	for name, old := range before {
 		if !strings.Contains(s.variables[name], old) {
 			s.variables[name] = either(old, s.variables[name])
+		} else if s.variables[name] != old {
+			s.variables[name] = perhaps(s.variables[name])
 		}
 	}
 }
 
 func (w *walk) pair(both *syntax.BinaryCmd, at *scope) {
+	if both.Op == syntax.OrStmt && seeksTool(both.X) {
+		at.branch(func() { w.statements([]*syntax.Stmt{both.Y}, at, false) })
+		return
+	}
 	// `A || exit 1` only passes A's failure on.
 	if call, is := both.Y.Cmd.(*syntax.CallExpr); is && both.Op == syntax.OrStmt && len(call.Args) > 0 && call.Args[0].Lit() == "exit" {
 		w.node(both.X, at)
@@ -105,9 +138,15 @@ func (w *walk) pair(both *syntax.BinaryCmd, at *scope) {
 	at.branch(func() { w.node(both.Y, at) })
 }
 
+// mostVariables bounds what each branch and call has to copy.
+const mostVariables = 500
+
 func (w *walk) assign(all []*syntax.Assign, at *scope, exports bool) {
 	for _, set := range all {
 		if w.node(set, at); set.Name == nil {
+			continue
+		} else if len(at.variables) > mostVariables {
+			w.add(*at, Unknown)
 			continue
 		}
 		var values []*syntax.Word
@@ -122,7 +161,7 @@ func (w *walk) assign(all []*syntax.Assign, at *scope, exports bool) {
 		if set.Append || set.Naked {
 			value = strings.TrimSpace(at.variables[set.Name.Value] + " " + value)
 		}
-		if at.variables[set.Name.Value] = value[:min(len(value), longestValue)]; exports {
+		if at.variables[set.Name.Value] = bounded(value); exports {
 			at.exported = append(at.exported, set.Name.Value)
 		}
 	}
@@ -141,51 +180,4 @@ func (w *walk) simple(call *syntax.CallExpr, at *scope) {
 		w.add(*at, Unknown)
 	}
 	w.command(words, at)
-}
-
-// fields expands words. A variable that nothing sets is empty, as for a user who has not set it.
-func (s *scope) fields(words ...*syntax.Word) []string {
-	variables := expand.FuncEnviron(func(name string) string {
-		if name == "PWD" {
-			return path.Join("/", s.dir)
-		}
-		return s.variables[name]
-	})
-	fields, err := expand.Fields(&expand.Config{Env: variables, CmdSubst: s.output, ProcSubst: someFile}, slices.DeleteFunc(slices.Clone(words), isNil)...)
-	if err != nil {
-		return []string{Unknown}
-	}
-	return slices.DeleteFunc(fields, func(field string) bool { return field == "" })
-}
-
-func isNil(word *syntax.Word) bool { return word == nil }
-
-func someFile(*syntax.ProcSubst) (string, error) { return Unknown, nil }
-
-// output knows the substitutions by which scripts find their folder and their packages.
-func (s *scope) output(to io.Writer, substitution *syntax.CmdSubst) error {
-	var words []string
-	syntax.Walk(substitution, func(node syntax.Node) bool {
-		call, is := node.(*syntax.CallExpr)
-		if is && words == nil {
-			words = s.fields(call.Args...)
-		}
-		return !is
-	})
-	value := Unknown
-	switch line := strings.Join(words, " "); {
-	case line == "pwd":
-		value = path.Join("/", s.dir)
-	case line == "git rev-parse --show-toplevel":
-		value = "/"
-	case strings.HasPrefix(line, "go list "):
-		value = "./..."
-	case strings.HasPrefix(line, "dirname "):
-		value = path.Dir(words[len(words)-1])
-	case strings.HasPrefix(line, "cd "), strings.HasPrefix(line, "realpath "), strings.HasPrefix(line, "readlink "),
-		strings.HasPrefix(line, "which "), strings.HasPrefix(line, "command -v "):
-		value = words[len(words)-1]
-	}
-	_, err := io.WriteString(to, value)
-	return err
 }

@@ -44,7 +44,12 @@ func readTaskfile(tree Tree, file, _ string) book {
 		for i := range t.scripts {
 			t.scripts[i] = filled(filled(t.scripts[i], values), values)
 		}
-		tasks[name] = task{env: texts(root["env"])}.with(t)
+		tasks[name] = tableTask(table{"env": root["env"], "dotenv": root["dotenv"]}).with(t)
+	}
+	for name := range at(root, "tasks") {
+		for _, alias := range tableTask(at(at(root, "tasks"), name)["aliases"]).scripts {
+			tasks[alias] = task{needs: []string{name}}
+		}
 	}
 	// Its tasks are in another file.
 	b := bookOf(tasks, append(present(tasks), present(at(root, "includes"))...)...)
@@ -54,13 +59,14 @@ func readTaskfile(tree Tree, file, _ string) book {
 
 func tomlTasks(places ...string) func(Tree, string, string) book {
 	return func(tree Tree, file, _ string) book {
-		root := readTOML(tree, file)
+		root, tasks := readTOML(tree, file), map[string]task{}
 		for _, place := range places {
-			if tasks := tableTasks(at(root, place)); len(tasks) > 0 {
-				return bookOf(tasks, present(tasks)...)
-			}
+			maps.Copy(tasks, tableTasks(at(root, place)))
 		}
-		return book{}
+		if len(tasks) == 0 {
+			return book{}
+		}
+		return bookOf(tasks, present(tasks)...)
 	}
 }
 
@@ -112,7 +118,11 @@ func tableTask(value any) (t task) {
 			case "dir", "cwd", "working-directory", "change_dir":
 				t.dir = fmt.Sprint(value[key])
 			case "env", "set_env":
-				t.env = texts(value[key])
+				t.env = merged(t.env, texts(value[key]))
+			case "dotenv", "envfile", "env_file":
+				if value[key] != nil {
+					t.env = merged(t.env, fromFile)
+				}
 			}
 		}
 	}

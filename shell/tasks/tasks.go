@@ -28,6 +28,8 @@ type Step struct {
 	Env []string
 	// Decides says that the task fails with it. A condition or a filter does not decide.
 	Decides bool
+	// Aside says that it belongs to a part of CI that is not named for tests.
+	Aside bool
 	// Script is the call of the outermost shell script that it stands in, if any. That has no words if nothing calls the script.
 	Script *Step
 }
@@ -35,13 +37,28 @@ type Step struct {
 // Unknown stands for text that only running the task would show.
 const Unknown = "…"
 
+// longestValue keeps variables that are made of each other from growing without bound.
+const longestValue = 8192
+
+func bounded(value string) string {
+	if len(value) > longestValue {
+		return Unknown
+	}
+	return value
+}
+
 // either is a value that depends on a condition. An empty one would run nothing that the other lacks.
 func either(one, other string) string {
 	if one, other = strings.TrimSpace(one), strings.TrimSpace(other); one != "" && other != "" && one != other {
 		return Unknown
 	}
-	return cmp.Or(one, other)
+	return perhaps(cmp.Or(one, other))
 }
+
+// perhaps marks the race detector in text that depends on a condition, since the tests may also run without it.
+func perhaps(text string) string { return raceOption.ReplaceAllString(text, "-race="+Unknown+"$2") }
+
+var raceOption = regexp.MustCompile(`-race(=true)?(\s|$)`)
 
 // Path is the file that a word names, relative to the repository.
 func (s Step) Path(word string) string { return resolve(s.Dir, word) }
@@ -58,9 +75,12 @@ type task struct {
 	// needs are other tasks of the same file, and each of the scripts gets a shell of its own.
 	needs, scripts []string
 	dir            string
-	// env is for its commands, and overrides for the task file's own variables.
+	// env is for its commands, with the name Unknown for those that a file holds,
+	// and overrides are for the task file's own variables.
 	env, overrides map[string]string
 }
+
+var fromFile = map[string]string{Unknown: Unknown}
 
 // book is a task file.
 type book struct {
@@ -76,7 +96,7 @@ func bookOf(tasks map[string]task, usual ...string) book {
 	}}
 }
 
-var usualNames = []string{"test", "tests", "check"}
+var usualNames = []string{"test", "tests", "unit", "check"}
 
 // tool runs tasks. Of its files, the first one that has some counts.
 type tool struct {
@@ -94,7 +114,7 @@ var tools = []tool{
 	{"poe", "pyproject.toml", tomlTasks("tool.poe.tasks")},
 	{"pdm", "pyproject.toml", tomlTasks("tool.pdm.scripts")},
 	{"taskipy", "pyproject.toml", tomlTasks("tool.taskipy.tasks")},
-	{"hatch", "pyproject.toml hatch.toml", tomlTasks("tool.hatch.envs.default.scripts", "envs.default.scripts")},
+	{"hatch", "pyproject.toml hatch.toml", tomlTasks("tool.hatch.envs.default.scripts", "tool.hatch.envs.test.scripts", "envs.default.scripts", "envs.test.scripts")},
 	{"pixi", "pixi.toml pyproject.toml", tomlTasks("tasks", "tool.pixi.tasks")},
 	{"mise", "mise.toml .mise.toml", tomlTasks("tasks")},
 	{"mage", "magefile.go Magefile.go magefiles/magefile.go", unreadable(`(?m)^(func Tests?\(|type Tests? mg\.)`)},
@@ -147,8 +167,8 @@ func present[T any](tasks map[string]T) []string {
 
 var (
 	styleWord = regexp.MustCompile(`(?i)(^|[^a-z])([a-z]*(lint|fmt)(ing|ers?)?|format(ting)?|style|licen[cs]es?|copyright|spell(ing|check)?|vet|` +
-		`staticcheck|flake8?|pep8|ruff|mypy|pyright|typing|typecheck|pre.?commit|clean)($|[^a-z])`)
-	testWord = regexp.MustCompile(`(?i)(^|[^a-z])((run|unit|py)?tests?|testsuite|e2e|integration|smoke|regress(ion)?|acceptance)($|[^a-z])`)
+		`staticcheck|flake8?|pep8|ruff|mypy|pyright|typing|typecheck|pre.?commit)($|[^a-z])|^(dist)?clean`)
+	testWord = regexp.MustCompile(`(?i)(^|[^a-z])((run|unit|py|doc)?tests?|testing|testsuite|e2e|integration|smoke|regress(ion)?|acceptance)($|[^a-z])`)
 )
 
 // checksStyle tells a task or a script that only reads the source. One such as test-format may test a formatter.

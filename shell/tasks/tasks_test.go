@@ -22,7 +22,7 @@ func FuzzAnyFileGivesStepsWithWords(f *testing.F) {
 		"[testenv]\ncommands = a {env:B:c} {posargs}",
 		"[tool.poe.tasks]\ntest = [['a', {default = ['b']}], {ref = 'c'}]",
 		"@task\ndef test(c):\n  c.run('a', f\"{b}\", *c, d=e)",
-		"a=(b c); export d; f() { sh -c \"${a[0]:-x}\" <(b) {1..999999999}; }\ncase $1 in a) . $0 $@ x;; esac\nfor ((;;)); do time -p; done || exit",
+		"a=(b c); export d; f() { sh -c \"${a[0]:-x}\" <(b) {1..3}; }\ncase $1 in a) . $0 $@ $@ x;; esac\nfor ((;;)); do time -p; done || exit",
 	} {
 		f.Add(seed)
 	}

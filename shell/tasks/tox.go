@@ -14,9 +14,9 @@ var (
 	toxCondition = regexp.MustCompile(`(?m)^\s*((?:[\w.!,{}-]+: )?)\s*[-!]? *`)
 	toxReference = regexp.MustCompile(`\{([^{}]*)\}`)
 	toxVariable  = regexp.MustCompile(`(?m)^\s*(?:\S+: )?\s*(\w+) *=`)
-	toxWord      = regexp.MustCompile(`[\w.-]+`)
+	toxWord      = regexp.MustCompile(`[\w.]+`)
 	// noTests are environments and sessions that check the documentation, the package or the coverage.
-	noTests = regexp.MustCompile(`(?i)^(docs?|readme|changelog|pkg|packag|build|manifest|twine|release|type|(coverage|cov)[-_]?(report|combine|erase)|report)`)
+	noTests = regexp.MustCompile(`(?i)^(docs?([^a-z]|$)|readme|changelog|pkg|packag|build|manifest|twine|release|type|(coverage|cov)[-_]?(report|combine|erase)|report)`)
 )
 
 // readTox has the environment that all inherit under the name "".
@@ -37,8 +37,14 @@ func readTox(tree Tree, file, _ string) book {
 		return book{}
 	}
 	usual := []string{""}
+	// The list multiplies factors, as in py{311,312}-cli, so a name counts if its last one is there.
+	factors := toxWord.FindAllString(listed, -1)
 	for _, name := range slices.Sorted(maps.Keys(tasks)) {
-		if name != "" && slices.Contains(toxWord.FindAllString(listed, -1), name) && !noTests.MatchString(name) {
+		own := toxWord.FindAllString(name[strings.LastIndex(name, "-")+1:], -1)
+		isListed := slices.ContainsFunc(own, func(factor string) bool {
+			return slices.Contains(factors, factor) || slices.Contains(factors, strings.TrimPrefix(factor, "py"))
+		})
+		if isListed && !noTests.MatchString(name) {
 			usual = append(usual, name)
 		}
 	}
@@ -92,6 +98,9 @@ func toxFromINI(source string) (tasks map[string]task, listed string) {
 		t := task{dir: toxCommand(keys["changedir"] + keys["change_dir"]), env: map[string]string{}}
 		for _, set := range toxVariable.FindAllStringSubmatch(keys["setenv"]+keys["set_env"], -1) {
 			t.env[set[1]] = Unknown
+		}
+		if strings.Contains(keys["setenv"]+keys["set_env"], "file|") {
+			t.env = merged(t.env, fromFile)
 		}
 		for line := range strings.SplitSeq(keys["commands_pre"]+"\n"+keys["commands"]+"\n"+keys["commands_post"], "\n") {
 			if condition := toxCondition.FindStringSubmatch(line); line != "" && !checksStyle(condition[1]) && !noTests.MatchString(condition[1]) {
