@@ -188,6 +188,24 @@ func TestACommitThatCannotBeSetUpTakesNoMoreRoundsOnMoreHosts(t *testing.T) {
 	}
 }
 
+func TestOneHostRetriesASetupThatWorksNowhere(t *testing.T) {
+	for failures, wantTries := range map[int]int{4: 8, 99: 5} {
+		w, tries := newWorld(t, 4, 2), 0
+		w.setUp = func(sched.Preparation) *artifacts.Fault {
+			if tries++; tries > failures {
+				return nil
+			}
+			return &artifacts.Fault{Kind: artifacts.FaultSetup}
+		}
+		w.sweep(w.addFiles(seeded(1), 40))
+		w.play()
+		gaveUp := slices.ContainsFunc(w.attempts, func(a artifacts.Attempt) bool { return a.GaveUp != nil && a.GaveUp.Reason == artifacts.ReasonSetup })
+		if tries != wantTries || gaveUp != (failures >= tries) {
+			t.Errorf("with %d failures: %d tries, gave up: %v", failures, tries, gaveUp)
+		}
+	}
+}
+
 func TestOneFailedSetupIsNotFinal(t *testing.T) {
 	// The first host to try never succeeds, and the second fails once. After two failed setups, it takes a third host's success.
 	for kind, hosts := range map[artifacts.FaultKind]int{artifacts.FaultMissingTool: 2, artifacts.FaultSetup: 3} {

@@ -41,9 +41,9 @@ func (s *Scheduler) explain(b *batch) (trouble artifacts.Trouble, where *host) {
 		switch {
 		case b.host != "" && b.host != h.Name:
 			continue
-		case s.lost(h, b.request.tree()) && t.setupFailed() && !s.provenAnywhere(b.request.tree()):
+		case t.broken() && t.setupFailed() && !s.provenAnywhere(b.request.tree()):
 			return artifacts.Trouble{Reason: artifacts.ReasonSetup, Message: t.fault.Message}, h
-		case t.broken():
+		case s.lost(h, b):
 			cause = t.fault.Error()
 		case h.fault != nil:
 			if cause = h.fault.Error(); h.seen {

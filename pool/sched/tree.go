@@ -13,29 +13,36 @@ const setupTries = 2
 type tree struct {
 	preparing, ready bool
 	// proven says that a runner has reached a test in it.
-	proven bool
-	// isLastTry says that its setup began when the same had failed elsewhere, and worked nowhere. If that
-	// fails too it is spent, and gets no second try unless another host succeeds.
-	isLastTry, spent bool
-	failures         int
-	silences         int
-	fault            *artifacts.Fault
+	proven   bool
+	failures int
+	silences int
+	fault    *artifacts.Fault
 	// copies are the slots that have a copy of it.
 	copies []int
 }
 
 func (t *tree) broken() bool { return t != nil && t.failures >= setupTries }
 
-func (t *tree) setupFailed() bool { return t.fault != nil && t.fault.Kind == artifacts.FaultSetup }
-
-// lost reports whether a tree will not be set up on a host.
-func (s *Scheduler) lost(h *host, key Tree) bool {
-	t := h.trees[key]
-	return t.broken() || t != nil && t.spent && !s.anywhere(key, func(other *tree) bool { return other.preparing })
+func (t *tree) setupFailed() bool {
+	return t != nil && t.fault != nil && t.fault.Kind == artifacts.FaultSetup
 }
 
 func (s *Scheduler) anywhere(key Tree, holds func(*tree) bool) bool {
 	return slices.ContainsFunc(s.hosts, func(h *host) bool { return h.trees[key] != nil && holds(h.trees[key]) })
+}
+
+// leavesRetry reports whether a host leaves the second try of a failed setup to another. While it
+// has worked nowhere, one is enough to tell a blip from a broken commit.
+func (s *Scheduler) leavesRetry(h *host, b *batch) bool {
+	key := b.request.tree()
+	retried := func(other *tree) bool { return other.setupFailed() && (other.preparing || other.broken()) }
+	return b.host == "" && h.trees[key].setupFailed() && s.onlyFailed(key) && s.anywhere(key, retried)
+}
+
+// lost reports whether a batch's tree will not be set up on a host.
+func (s *Scheduler) lost(h *host, b *batch) bool {
+	key := b.request.tree()
+	return h.trees[key].broken() || s.leavesRetry(h, b) && !s.anywhere(key, func(t *tree) bool { return t.preparing })
 }
 
 func (h *host) tree(key Tree) *tree {
@@ -80,13 +87,6 @@ func (s *Scheduler) Prepared(name string, key Tree, fault *artifacts.Fault, now 
 	t := h.tree(key)
 	if t.preparing, t.ready = false, fault == nil; fault != nil {
 		s.treeFailed(h, key, fault)
-		t.spent = t.isLastTry && fault.Kind == artifacts.FaultSetup && s.onlyFailed(key)
-		return
-	}
-	for _, other := range s.hosts {
-		if t := other.trees[key]; t != nil {
-			t.spent = false
-		}
 	}
 }
 
@@ -111,8 +111,8 @@ func (s *Scheduler) treeFailed(h *host, key Tree, fault *artifacts.Fault) {
 }
 
 func (s *Scheduler) prepare(h *host, key Tree) {
-	if t := h.tree(key); h.up && !t.ready && !t.preparing && !t.broken() && !t.spent && !s.now.Before(h.busyUntil) {
-		t.preparing, t.isLastTry = true, s.onlyFailed(key) && s.anywhere(key, (*tree).setupFailed)
+	if t := h.tree(key); h.up && !t.ready && !t.preparing && !t.broken() && !s.now.Before(h.busyUntil) {
+		t.preparing = true
 		s.out.Prepare = append(s.out.Prepare, Preparation{Host: h.Name, Tree: key})
 	}
 }
@@ -147,7 +147,7 @@ func (s *Scheduler) prepareFor(b *batch, hosts []*host) {
 	key := b.request.tree()
 	if !b.whole || b.part != nil || s.onlyFailed(key) {
 		for _, h := range hosts {
-			if h.running < h.size() {
+			if h.running < h.size() && !s.leavesRetry(h, b) {
 				s.prepare(h, key)
 			}
 		}
