@@ -55,6 +55,7 @@ func TestEveryTaskFileShowsAScriptThatNoSuiteRuns(t *testing.T) {
 		{"pyproject.toml", "[tool.hatch.envs.default.scripts]\ntest = ['pytest {args:.}', 'STEP']"},
 		{"mise.toml", "[tasks.test]\ndepends = ['more']\n[tasks.more]\nrun = 'STEP'"},
 		{"noxfile.py", "@nox.session\ndef tests(s):\n  s.run('pytest', *s.posargs, silent=True)\n  more(s)\ndef more(s):\n  s.run(\n\"STEP\", external=True,\n)"},
+		{"justfile", "test:\n  just run\nrun:\n  STEP"},
 		{"hatch.toml", "[envs.test.scripts]\ntest = 'STEP'"},
 		{"noxfile.py", "nox.options.sessions = ['a', 'docs']\n@nox.session\ndef a(s):\n  s.run('STEP')\n@nox.session\ndef docs(s):\n  s.run('b')"},
 		{"tasks.py", "@task\ndef test(c):\n  c.run('pytest -q && STEP')"},

@@ -94,8 +94,9 @@ func (w *walk) tasks(program string, b book, names []string, caller scope) {
 
 var (
 	// quietOption changes nothing of what a task runs.
-	quietOption = regexp.MustCompile(`^(-[skrvqB]+|-j\d*|\d+|--(no-print-directory|silent|verbose|quiet|skip-(missing-interpreters|pkg-install)\S*)|run|-[es]|--session)$`)
-	namesFolder = regexp.MustCompile(`^(-C|--directory|--dir|-d)$`)
+	quietOption   = regexp.MustCompile(`^(-[skrvqB]+|-j\d*|\d+|--(no-print-directory|silent|verbose|quiet|skip-(missing-interpreters|pkg-install)\S*)|-[es]|--session)$`)
+	hasRunCommand = regexp.MustCompile(`^(tox|pdm|hatch|pixi|mise)$`)
+	namesFolder   = regexp.MustCompile(`^(-C|--directory|--dir|-d)$`)
 )
 
 // call follows a command such as `make -C api test`. One with an option that is not known here stays a step.
@@ -121,7 +122,7 @@ func (w *walk) call(words []string, caller scope) bool {
 		case words[i] == "-f" && i+1 < len(words):
 			i++
 			t.files = words[i]
-		case quietOption.MatchString(words[i]) && (words[i] != "run" || t.program != "make"):
+		case quietOption.MatchString(words[i]), words[i] == "run" && hasRunCommand.MatchString(t.program):
 		case strings.HasPrefix(words[i], "-"):
 			return false
 		default:
