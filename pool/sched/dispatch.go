@@ -68,7 +68,7 @@ func (s *Scheduler) wait(why string) {
 func (s *Scheduler) couldTake(h *host, b *batch) bool {
 	r := b.request
 	switch {
-	case b.host != "" && b.host != h.Name, h.final, s.lost(h, b), slices.Contains(r.unfit, h.Name),
+	case b.host != "" && b.host != h.Name, h.final, s.lost(h, r.tree()), slices.Contains(r.unfit, h.Name),
 		h.Record.Breaker.Latched && !b.force, len(h.spoiled) >= h.size():
 		return false
 	case !h.seen:

@@ -206,6 +206,27 @@ func TestOneHostRetriesASetupThatWorksNowhere(t *testing.T) {
 	}
 }
 
+func TestPinnedWorkSharesTheRetryOfASetup(t *testing.T) {
+	w, tries := newWorld(t, 3, 2), 0
+	w.setUp = func(p sched.Preparation) *artifacts.Fault {
+		if p.Tree.Commit != "base" {
+			return nil
+		}
+		tries++
+		return &artifacts.Fault{Kind: artifacts.FaultSetup}
+	}
+	files := w.addFiles(seeded(1), 3)
+	w.sweep(files)
+	for i, host := range w.config.Hosts {
+		w.ask(artifacts.Request{Key: host.Name, Commit: "base", Host: host.Name, Files: files[i : i+1]})
+	}
+	w.play()
+	failed := slices.DeleteFunc(w.attempts, func(a artifacts.Attempt) bool { return a.GaveUp == nil || a.GaveUp.Reason != artifacts.ReasonSetup })
+	if tries != 4 || len(failed) != 3 {
+		t.Errorf("%d tries, and %+v", tries, failed)
+	}
+}
+
 func TestOneFailedSetupIsNotFinal(t *testing.T) {
 	// The first host to try never succeeds, and the second fails once. After two failed setups, it takes a third host's success.
 	for kind, hosts := range map[artifacts.FaultKind]int{artifacts.FaultMissingTool: 2, artifacts.FaultSetup: 3} {

@@ -37,13 +37,14 @@ func (s *Scheduler) explain(b *batch) (trouble artifacts.Trouble, where *host) {
 	var causes []string
 	for _, h := range s.hosts {
 		t := h.trees[b.request.tree()]
+		isLost := s.lost(h, b.request.tree())
 		var cause string
 		switch {
 		case b.host != "" && b.host != h.Name:
 			continue
-		case t.broken() && t.setupFailed() && !s.provenAnywhere(b.request.tree()):
+		case (t.broken() || isLost && b.host != "") && t.setupFailed() && !s.provenAnywhere(b.request.tree()):
 			return artifacts.Trouble{Reason: artifacts.ReasonSetup, Message: t.fault.Message}, h
-		case s.lost(h, b):
+		case isLost:
 			cause = t.fault.Error()
 		case h.fault != nil:
 			if cause = h.fault.Error(); h.seen {

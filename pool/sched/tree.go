@@ -33,16 +33,14 @@ func (s *Scheduler) anywhere(key Tree, holds func(*tree) bool) bool {
 
 // leavesRetry reports whether a host leaves the second try of a failed setup to another. While it
 // has worked nowhere, one is enough to tell a blip from a broken commit.
-func (s *Scheduler) leavesRetry(h *host, b *batch) bool {
-	key := b.request.tree()
+func (s *Scheduler) leavesRetry(h *host, key Tree) bool {
 	retried := func(other *tree) bool { return other.setupFailed() && (other.preparing || other.broken()) }
-	return b.host == "" && h.trees[key].setupFailed() && s.onlyFailed(key) && s.anywhere(key, retried)
+	return h.trees[key].setupFailed() && s.onlyFailed(key) && s.anywhere(key, retried)
 }
 
-// lost reports whether a batch's tree will not be set up on a host.
-func (s *Scheduler) lost(h *host, b *batch) bool {
-	key := b.request.tree()
-	return h.trees[key].broken() || s.leavesRetry(h, b) && !s.anywhere(key, func(t *tree) bool { return t.preparing })
+// lost reports whether a tree will not be set up on a host.
+func (s *Scheduler) lost(h *host, key Tree) bool {
+	return h.trees[key].broken() || s.leavesRetry(h, key) && !s.anywhere(key, func(t *tree) bool { return t.preparing })
 }
 
 func (h *host) tree(key Tree) *tree {
@@ -111,7 +109,7 @@ func (s *Scheduler) treeFailed(h *host, key Tree, fault *artifacts.Fault) {
 }
 
 func (s *Scheduler) prepare(h *host, key Tree) {
-	if t := h.tree(key); h.up && !t.ready && !t.preparing && !t.broken() && !s.now.Before(h.busyUntil) {
+	if t := h.tree(key); h.up && !t.ready && !t.preparing && !t.broken() && !s.leavesRetry(h, key) && !s.now.Before(h.busyUntil) {
 		t.preparing = true
 		s.out.Prepare = append(s.out.Prepare, Preparation{Host: h.Name, Tree: key})
 	}
@@ -147,7 +145,7 @@ func (s *Scheduler) prepareFor(b *batch, hosts []*host) {
 	key := b.request.tree()
 	if !b.whole || b.part != nil || s.onlyFailed(key) {
 		for _, h := range hosts {
-			if h.running < h.size() && !s.leavesRetry(h, b) {
+			if h.running < h.size() {
 				s.prepare(h, key)
 			}
 		}
