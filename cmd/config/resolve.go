@@ -110,10 +110,8 @@ func (c *Config) CheckDropped(base, cut runner.Tree) error {
 		if c.namesItsTests() {
 			continue
 		}
-		for _, tests := range runner.PassedOver(base, s.Dir, s.detector()(base, s.Dir)) {
-			if tests.Needed {
-				return s.passedOver("at the base, ", tests)
-			}
+		if needed := runner.NeededSteps(base, s.Dir, s.detector()(base, s.Dir)); len(needed) > 0 {
+			return s.passedOver("at the base, ", needed[0])
 		}
 	}
 	return nil

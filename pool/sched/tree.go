@@ -128,15 +128,8 @@ func (s *Scheduler) prepareFirstCommit(h *host) {
 }
 
 // onlyFailed reports whether a tree's setup has failed, and has not worked on any host.
-func (s *Scheduler) onlyFailed(key Tree) (failed bool) {
-	for _, h := range s.hosts {
-		if t := h.trees[key]; t != nil && t.ready {
-			return false
-		} else if t != nil && t.failures > 0 {
-			failed = true
-		}
-	}
-	return failed
+func (s *Scheduler) onlyFailed(key Tree) bool {
+	return !s.anywhere(key, func(t *tree) bool { return t.ready }) && s.anywhere(key, func(t *tree) bool { return t.failures > 0 })
 }
 
 // prepareFor sets a batch's tree up: everywhere for a sweep, else on one host with room. After a

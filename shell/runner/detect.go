@@ -57,10 +57,10 @@ func (f folder) detect() []shell.Suite {
 	dir := f.dir
 	var declared, inferred []shell.Suite
 	if f.hasAny(goTestFile) && f.hasAny(goManifest) || f.has("go.mod") {
-		if suite := (shell.Suite{Runner: "go", Dir: dir}); f.has("go.mod") || f.has("go.work") {
-			declared = append(declared, f.withRaceDetector(suite)...)
+		if suites := f.withRaceDetector(shell.Suite{Runner: "go", Dir: dir}); f.has("go.mod") || f.has("go.work") {
+			declared = append(declared, suites...)
 		} else {
-			inferred = append(inferred, f.withRaceDetector(suite)...)
+			inferred = append(inferred, suites...)
 		}
 	}
 	if suite := (shell.Suite{Runner: "pytest", Dir: dir, Deps: f.pythonDeps()}); f.namesPytest() {
@@ -134,9 +134,15 @@ func (f folder) read(name string) []byte {
 	return content
 }
 
+// The files that hold pytest's config: its own, and those that it shares with other tools.
+var (
+	pytestsOwnConfigs    = []string{"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"}
+	pytestsSharedConfigs = []string{"pyproject.toml", "tox.ini", "setup.cfg"}
+)
+
 func (f folder) namesPytest() bool {
-	return slices.ContainsFunc([]string{"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "conftest.py"}, f.has) ||
-		slices.ContainsFunc([]string{"pyproject.toml", "setup.cfg", "tox.ini"}, func(name string) bool { return bytes.Contains(f.read(name), []byte("pytest")) })
+	return slices.ContainsFunc(pytestsOwnConfigs, f.has) || f.has("conftest.py") ||
+		slices.ContainsFunc(pytestsSharedConfigs, func(name string) bool { return bytes.Contains(f.read(name), []byte("pytest")) })
 }
 
 // pythonDeps installs into .venv, whatever environment is active.

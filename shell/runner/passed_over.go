@@ -51,3 +51,12 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 	}
 	return found
 }
+
+// NeededSteps are the steps in dir that no detected suite would run and that tests may need.
+// Only a usual test command has such steps, so it reads neither CI nor other tools' tests.
+func NeededSteps(tree Tree, dir string, detected []shell.Suite) []Undetected {
+	dir = path.Clean(dir)
+	f := newFolder(tree, dir, submodulesIn(tree, dir))
+	steps := append(f.leftOutSteps(detected), f.leftOutOfUsual(newTaskAudit(tree, detected))...)
+	return slices.DeleteFunc(steps, func(step Undetected) bool { return !step.Needed })
+}

@@ -37,7 +37,12 @@ var (
 )
 
 // leftOutOfTasks finds the steps of the project's own test commands that no suite stands for.
-func (f folder) leftOutOfTasks(suites []shell.Suite) (found []Undetected) {
+func (f folder) leftOutOfTasks(suites []shell.Suite) []Undetected {
+	audit := newTaskAudit(f.tree, suites)
+	return byFile(append(f.leftOutOfUsual(audit), audit.leftOut(tasks.Named(f.tree, f.dir), false)...))
+}
+
+func (f folder) leftOutOfUsual(audit taskAudit) (found []Undetected) {
 	homes := []string{f.dir}
 	for _, home := range f.homes(func(name string) bool {
 		return name == "go.mod" || name == "package.json" || pythonProject.MatchString(name)
@@ -46,11 +51,10 @@ func (f folder) leftOutOfTasks(suites []shell.Suite) (found []Undetected) {
 			homes = append(homes, path.Join(f.dir, home))
 		}
 	}
-	audit := taskAudit{f.tree, suites, map[string]bool{}}
 	for _, home := range homes {
 		found = append(found, audit.leftOut(tasks.Usual(f.tree, home), true)...)
 	}
-	return byFile(append(found, audit.leftOut(tasks.Named(f.tree, f.dir), false)...))
+	return found
 }
 
 // byFile leaves one thing to decide for each file, and none for a script that a step has named.
@@ -79,6 +83,10 @@ type taskAudit struct {
 	suites []shell.Suite
 	// isRead goes by the name of a variable.
 	isRead map[string]bool
+}
+
+func newTaskAudit(tree Tree, suites []shell.Suite) taskAudit {
+	return taskAudit{tree, suites, map[string]bool{}}
 }
 
 // leftOut holds the usual commands to more than the others. Those may run the same tests in another

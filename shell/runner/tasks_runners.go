@@ -95,7 +95,8 @@ func (a taskAudit) standsFor(step tasks.Step, isUsual bool) bool {
 		return len(step.Env) == 0 && a.tree.Has(step.Path("package.json"))
 	}
 	known, arguments := splitRunner(step)
-	at := slices.IndexFunc(reaches(a.suites), func(r reach) bool {
+	all := reaches(a.suites)
+	at := slices.IndexFunc(all, func(r reach) bool {
 		return r.runner == known.runner && (r.home == step.Dir || isBelow(step.Dir, r.home))
 	})
 	if at < 0 || len(step.Env) > 0 {
@@ -104,16 +105,20 @@ func (a taskAudit) standsFor(step tasks.Step, isUsual bool) bool {
 	if isUsual && detectsRaces(step) && !slices.ContainsFunc(a.suites, func(s shell.Suite) bool { return strings.Contains(s.Command, " -race") }) {
 		return false
 	}
-	r := reaches(a.suites)[at]
+	r := all[at]
 	paths, isPlain := known.paths(arguments, !marksByDefault.MatchString(a.pytestConfig(r)))
 	if len(paths) == 0 && step.Dir != r.home {
 		paths = []string{"."}
 	}
 	return isPlain && !slices.ContainsFunc(paths, func(name string) bool {
-		// Run by Python itself, a file may hold other tests than those that pytest finds.
-		content, _ := a.tree.Read(step.Path(name))
-		return !a.collects(r, step.Path(name)) || strings.HasPrefix(step.Words[0], "python") && !startsOwnTests.Match(content)
+		return !a.collects(r, step.Path(name)) || strings.HasPrefix(step.Words[0], "python") && !a.handsToRunner(step.Path(name))
 	})
+}
+
+// handsToRunner is false for a file that, run by Python itself, may hold other tests than those that pytest finds.
+func (a taskAudit) handsToRunner(file string) bool {
+	content, _ := a.tree.Read(file)
+	return startsOwnTests.Match(content)
 }
 
 // paths are the arguments that are no options. isPlain is false if an option could select more tests.
@@ -140,7 +145,7 @@ func (t taskRunner) paths(arguments []string, mayDeselect bool) (paths []string,
 }
 
 func (a taskAudit) pytestConfig(r reach) (all string) {
-	for _, name := range []string{"pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg"} {
+	for _, name := range slices.Concat(pytestsOwnConfigs, pytestsSharedConfigs) {
 		content, _ := a.tree.Read(path.Join(r.home, name))
 		all += string(content) + "\n"
 	}

@@ -44,6 +44,7 @@ func (w *walk) node(root syntax.Node, at *scope) {
 				w.node(node.Else, at)
 			}
 		case *syntax.FuncDecl:
+			// The scopes around this one share the map.
 			if at.functions = maps.Collect(maps.All(at.functions)); node.Name != nil {
 				at.functions[node.Name.Value] = node.Body
 			}

@@ -7,9 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"al.essio.dev/pkg/shellescape"
 	"github.com/BurntSushi/toml"
 	"sigs.k8s.io/yaml"
+
+	"shardgate/shell"
 )
 
 // table is one of YAML or TOML. The tools that keep their tasks in one use much the same keys.
@@ -134,7 +135,7 @@ func commandOf(words []any) string {
 	var all []string
 	for _, word := range words {
 		if replaced, isTable := word.(table); !isTable {
-			all = append(all, shellescape.Quote(fmt.Sprint(word)))
+			all = append(all, shell.Quote(fmt.Sprint(word)))
 		} else if defaults, isList := replaced["default"].([]any); isList {
 			all = append(all, commandOf(defaults))
 		}

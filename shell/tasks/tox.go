@@ -21,18 +21,7 @@ var (
 
 // readTox has the environment that all inherit under the name "".
 func readTox(tree Tree, file, _ string) book {
-	tasks, listed := toxFromINI(text(tree, file))
-	if path.Ext(file) == ".toml" {
-		root := readTOML(tree, file)
-		if path.Base(file) != "tox.toml" {
-			root = at(root, "tool.tox")
-		}
-		if legacy, is := root["legacy_tox_ini"].(string); is {
-			tasks, listed = toxFromINI(legacy)
-		} else {
-			tasks, listed = toxFromTOML(root)
-		}
-	}
+	tasks, listed := toxEnvironments(tree, file)
 	if len(tasks) == 0 {
 		return book{}
 	}
@@ -59,6 +48,20 @@ func readTox(tree Tree, file, _ string) book {
 		}
 		return own, true
 	}}
+}
+
+func toxEnvironments(tree Tree, file string) (tasks map[string]task, listed string) {
+	if path.Ext(file) != ".toml" {
+		return toxFromINI(text(tree, file))
+	}
+	root := readTOML(tree, file)
+	if path.Base(file) != "tox.toml" {
+		root = at(root, "tool.tox")
+	}
+	if legacy, is := root["legacy_tox_ini"].(string); is {
+		return toxFromINI(legacy)
+	}
+	return toxFromTOML(root)
 }
 
 func toxFromTOML(root table) (tasks map[string]task, listed string) {

@@ -39,7 +39,7 @@ type scope struct {
 func (s scope) inner() *scope {
 	s.depth++
 	s.variables, s.overrides = merged(s.variables), merged(s.overrides)
-	s.exported, s.functions = slices.Clip(s.exported), maps.Clone(s.functions)
+	s.exported = slices.Clip(s.exported)
 	return &s
 }
 
