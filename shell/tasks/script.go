@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -52,7 +53,7 @@ func (w *walk) node(root syntax.Node, at *scope) {
 			at.branch(func() { w.statements(node.Stmts, at, at.decides) })
 		case *syntax.Stmt:
 			// What writes its output to a file is a filter.
-			if at.decides && slices.ContainsFunc(node.Redirs, savesOutput) {
+			if at.decides && slices.ContainsFunc(node.Redirs, savesOutput) && !isQuiet(node) {
 				w.statements([]*syntax.Stmt{node}, at, false)
 				return false
 			}
@@ -110,6 +111,14 @@ func (s *scope) withArguments(arguments []string, read func()) {
 
 func savesOutput(redirect *syntax.Redirect) bool {
 	return (redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut) && redirect.N == nil && path.Base(redirect.Word.Lit()) != "null"
+}
+
+var asksForNoOutput = regexp.MustCompile(`^(-[a-zA-Z]*q[a-zA-Z]*|--quiet|--silent)$`)
+
+// isQuiet tells a command that is run for its status alone, such as `grep -q`.
+func isQuiet(statement *syntax.Stmt) bool {
+	call, is := statement.Cmd.(*syntax.CallExpr)
+	return is && slices.ContainsFunc(call.Args, func(word *syntax.Word) bool { return asksForNoOutput.MatchString(word.Lit()) })
 }
 
 // branch reads what may not run. A variable that it changes may have kept its value.

@@ -23,9 +23,19 @@ func at(root table, dotted string) table {
 	return root
 }
 
-func readYAML(tree Tree, file string) (root table, err error) {
-	err = yaml.Unmarshal([]byte(text(tree, file)), &root)
-	return root, err
+var startsDocument = regexp.MustCompile(`(?m)^---[ \t]*$`)
+
+// readYAML joins a file's documents, since GitLab's jobs may come after a header.
+func readYAML(tree Tree, file string) (table, error) {
+	root := table{}
+	for _, document := range startsDocument.Split(text(tree, file), -1) {
+		var part table
+		if err := yaml.Unmarshal([]byte(document), &part); err != nil {
+			return nil, err
+		}
+		maps.Copy(root, part)
+	}
+	return root, nil
 }
 
 // readTOML returns nothing for a broken file, which the runner will complain of if it matters.
