@@ -80,13 +80,19 @@ func (s suite) passedOver(where string, tests runner.Undetected) error {
 	if tests.IsStep {
 		advice = "and asks what the step is for. If tests need it, it belongs in their setup or slot_setup"
 	}
+	if tests.Fault != "" {
+		advice += "; or mend that file"
+	}
 	return s.from.place("").errorf("%s%s, which no detected suite would run\nhint: name each suite's runner in %s. `shardgate init` writes them, %s",
 		where, evidence(tests), FileName, advice)
 }
 
 func evidence(tests runner.Undetected) string {
 	if tests.IsStep {
-		return fmt.Sprintf("the test script of %s has the step `%s`", artifacts.PlainLine(tests.File), artifacts.PlainLine(tests.Tool))
+		return fmt.Sprintf("%s has the step `%s`", artifacts.PlainLine(tests.File), artifacts.PlainLine(tests.Tool))
+	}
+	if tests.Fault != "" {
+		return fmt.Sprintf("%s cannot be read (%s), and may start tests", artifacts.PlainLine(tests.File), artifacts.PlainLine(tests.Fault))
 	}
 	if tests.Tool == tests.File {
 		return artifacts.PlainLine(tests.File) + " is a script of tests"

@@ -16,7 +16,7 @@ var (
 		`which|type|command -v|ls|cat|tee|head|tail|sed|awk|tr|cut|paste|sort|uniq|wc|dirname|basename|realpath|readlink|tput|ulimit|find|` +
 		`rimraf|del|del-cli|shx (rm|echo)|git (rev-parse|describe|diff|log|show|status|ls-files|submodule (update|init|sync))|` +
 		`go (version|env( -json| [A-Z]\w+)*$|list|clean)|(npm|pnpm|yarn|bun) (ls|list|why|audit))( |$)|` +
-		`^(exit|return)( 0)?$|^env$|^(test|\[) (-z ` + tasks.Unknown + `|-[nz] ( ])?$)|^\S+ (--version|-V)$|^(docker|podman) (version|info|images|ps)$|^(node|npm|pnpm|yarn|bun|tsc) -v$`)
+		`^(exit|return)( 0)?$|^env$|^(test|\[) (-z ` + tasks.Unknown + `|-[nz] ( ])?$)|^\S+ (--version|-V)$|^(just|task) (--list(-all)?|-l)( --unsorted)?$|^(docker|podman) (version|info|images|ps)$|^(node|npm|pnpm|yarn|bun|tsc) -v$`)
 	// doesMore is such a command with an option by which it starts programs, edits files or can fail.
 	doesMore = regexp.MustCompile(`^find .*-(exec|ok)(dir)? |^sed( .*)? (-[a-zA-Z]*i|--in-place)|^awk .*(-f |exit)|^sort( .*)? -[a-z]*[cCo]|` + failsOnChange)
 	// checker reads the source or the tests' output, and neither runs tests nor leaves anything for them.
@@ -26,14 +26,14 @@ var (
 		`(astro|deno) (check|lint|fmt)|(next|ng|vue-cli-service) lint|shellcheck|pre-commit|codespell|addlicense|` +
 		`go (vet|fmt)|gofmt|staticcheck|revive|errcheck|ineffassign|misspell|gocyclo|gosec|govulncheck|goimports|gofumpt|` +
 		`ruff|mypy|flake8|black|isort|pyright|stubtest|pyflakes|pycodestyle|pydocstyle|ty check|copywrite|cog --check|rubocop|` +
-		`go tool (cover|covdata|test2json)|goveralls|gocov\w*|go-junit-report|tparse|coverage (erase|combine|report|html|xml|json|lcov)|` +
+		`go tool (cover|covdata|test2json)|goveralls|gocov\w*|go-junit-report|diff-cover|tparse|coverage (erase|combine|report|html|xml|json|lcov)|` +
 		`(c8|nyc|istanbul) (report|check-coverage)|codecov|coveralls|tap-(spec|dot|min|nyan|diff|arc|summary|difflet|xunit|junit)|faucet|snazzy)( |$)`)
-	// runsNoTest compiles and leaves no program behind, runs only benchmarks, or makes or checks a Python package.
+	// runsNoTest compiles and leaves no program behind, only lists or prepares tests, runs only benchmarks, or makes or checks a Python package.
 	runsNoTest = regexp.MustCompile(`^go build( -(v|race))* \./\.\.\.$|^go test( .*)? -(test\.)?run[= ](\^?\$|\^Bench\w*|NONE|XXX|xxx|Dont\w+)( |$)|` +
-		`^pytest .*--(codspeed|benchmark-only)|^(build( --?[sw]\w*)*$|twine check|python[\d.]* setup\.py check)`)
+		`^go test( .*)? -list[= ]|^tox .*--notest|^pytest .*--(codspeed|benchmark-only)|^(build( --?[sw]\w*)*$|twine check|python[\d.]* setup\.py check)`)
 	// outsideTool is run by CI for its own ends, such as a check of licence headers in a container.
-	outsideTool  = regexp.MustCompile(`^(docker|podman|gh|git|aws|gcloud|az|kubectl|helm|circleci|curl|ssh|scp|rsync|lsmod|dmesg|diskutil|ifconfig|systemctl|service|mount|losetup|mysql|psql|uses|diff|cmp|python[\d.]* -c|node -[ep])( |$)`)
-	hintsAtTests = regexp.MustCompile(`\b(tests?|e2e|exit-code-from)\b`)
+	outsideTool  = regexp.MustCompile(`^(docker|podman|gh|git|aws|gcloud|az|kubectl|helm|circleci|openssl|curl|ssh|scp|rsync|lsmod|dmesg|diskutil|ifconfig|systemctl|service|mount|losetup|mysql|psql|uses|diff|cmp|python[\d.]* -c|node -[ep])( |$)`)
+	hintsAtTests = regexp.MustCompile(`\b(tests?|e2e|exit-code-from|assert)\b|\.sh\b`)
 	// buildsDocs is Sphinx, which tests only if runsDoctests.
 	buildsDocs   = regexp.MustCompile(`^sphinx-build `)
 	runsDoctests = regexp.MustCompile(`doctest|-[bM] ` + tasks.Unknown)
@@ -42,7 +42,7 @@ var (
 
 	installs      = regexp.MustCompile(`^(yarn|(npm|pnpm|yarn|bun) (i|install|ci))( --\S+)*$`)
 	installsTools = regexp.MustCompile(`^(go (get|mod)|go install( -\S+)* \S+\.\S+/\S+|(uv )?pip[3x]? (install|uninstall|list|freeze|check)|venv|virtualenv|` +
-		`uv (sync|venv|lock|(python|tool) install)|corepack|hermit (env|install)|(poetry|pipenv|pdm) (install|sync|check|config|env)|(npm|pnpm|yarn|bun) (i|install|ci))( |$)`)
+		`uv (sync|venv|lock|(python|tool) install)|corepack|(poetry|pipenv|pdm) (install|sync|check|config|env)|(npm|pnpm|yarn|bun) (i|install|ci))( |$)`)
 
 	// startsCompiler may also be a check of types, which only --noEmit gives away.
 	startsCompiler = regexp.MustCompile(`^tsc( |$)`)

@@ -71,14 +71,15 @@ func (s shellSource) statement(statement *syntax.Stmt, in *subshell, how standin
 
 func (s shellSource) pair(both *syntax.BinaryCmd, in *subshell, how standing) {
 	left, right := how, how
+	leftDecides, rightDecides := tasks.Deciding(both)
+	left.decides, right.decides = how.decides && leftDecides, how.decides && rightDecides
 	switch both.Op {
 	case syntax.AndStmt:
 		right.conditional = how.conditional || s.isCondition(both.X)
 	case syntax.OrStmt:
-		exits := tasks.PassesFailureOn(both)
-		left.decides, right.decides, right.conditional = how.decides && exits, how.decides && !exits, true
+		right.conditional = true
 	default:
-		left.decides, left.piped, right.piped = false, true, true
+		left.piped, right.piped = true, true
 		left.saved = strings.HasPrefix(s.of(both.Y), "tee ")
 	}
 	s.statement(both.X, in, left)

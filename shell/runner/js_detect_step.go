@@ -4,6 +4,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"shardgate/shell/tasks"
 )
 
 // stepCalls is jsCalls for one command of a script.
@@ -45,7 +47,9 @@ func scriptCalls(scripts map[string]string, name, arguments string) (calls []jsC
 		builds = slices.DeleteFunc(builds, startsCompiler.MatchString)
 	}
 	if lintName.MatchString(name) {
-		calls = slices.DeleteFunc(calls, func(call jsCall) bool { return !call.startsTests() && call.foreignRunner() == "" })
+		calls = slices.DeleteFunc(calls, func(call jsCall) bool {
+			return !call.startsTests() && call.foreignRunner() == "" && tasks.ForStyle.Of(withoutFinder(call.words)) == tasks.OtherWork
+		})
 	}
 	return calls, builds
 }

@@ -18,6 +18,8 @@ type Undetected struct {
 	IsStep, Needed bool
 	// MoreSteps are other such commands of that file.
 	MoreSteps []string
+	// Fault says why File, which may start tests, cannot be read.
+	Fault string
 	// Suite is as much of a suite for them as can be told.
 	Suite shell.Suite
 }

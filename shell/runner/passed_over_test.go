@@ -23,7 +23,7 @@ func TestPassedOver(t *testing.T) {
 	}
 	withClient := func(test string) mapTree {
 		tree := scripts(`"test": "` + test + `"`)
-		tree["c/package.json"], tree["c/a.test.js"] = `{"scripts": {"test": "jest unit", "more": "./cli"}}`, ""
+		tree["c/package.json"], tree["c/a.test.js"] = `{"scripts": {"test": "jest unit", "serve": "./cli"}}`, ""
 		return tree
 	}
 	withNx := func(options, targets string) mapTree {
@@ -70,7 +70,7 @@ func TestPassedOver(t *testing.T) {
 		"a guessed runner":              {mapTree{"a.test.js": "'node:test'", "package.json": `{"scripts": {"test": "./run-tests"}}`}, "./run-tests package.json"},
 		"a hidden runner below":         {mapTree{"go.mod": "", "w/package.json": `{"jest": {}, "scripts": {"test": "craco test"}}`}, "cd w && craco test w/package.json"},
 		"a package's test script":       {withClient("cd c && npm ci && npm test"), ""},
-		"another of its scripts":        {withClient("npm --prefix c run more"), "cd c && ./cli c/package.json"},
+		"another of its scripts":        {withClient("npm --prefix c run serve"), "cd c && ./cli c/package.json"},
 		"a runner in it":                {withClient("cd c && npx jest other"), "cd c && jest other package.json"},
 		"members without a script":      {withClient("pnpm -r lint && jest && pnpm -r exec node check.js"), "pnpm -r exec node check.js package.json"},
 		"packages that call each other": {mapTree{"package.json": `{"scripts": {"test": "jest && npm test --prefix c"}}`, "c/package.json": `{"scripts": {"test": "cd .. && npm test"}}`}, ""},

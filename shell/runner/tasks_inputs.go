@@ -23,6 +23,10 @@ func (a taskAudit) feedsTests(step tasks.Step) bool {
 	return step.SavedTo != "" && !strings.HasPrefix(step.SavedTo, "/dev/") && runnerOf(step) == "" && a.mentions(path.Base(step.SavedTo))
 }
 
+func (a taskAudit) generatesNothing(step tasks.Step) bool {
+	return len(step.Words) > 1 && step.Words[0] == "go" && step.Words[1] == "generate" && !a.mentions("go:generate")
+}
+
 // oddVariables are those that could give a runner other tests: a runner or the project's code reads them.
 func (a taskAudit) oddVariables(names []string) []string {
 	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name string) bool {

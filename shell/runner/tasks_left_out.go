@@ -91,17 +91,21 @@ func (a taskAudit) leftOut(steps []tasks.Step, isUsual bool) (found []Undetected
 	}
 	for i, step := range steps {
 		isRunner := runnerOf(step) != ""
-		if (step.Aside || step.Nearby && isUpkeep(step)) && !isRunner && (jsCall{words: step.Words}).foreignRunner() == "" {
+		if (step.Purpose == tasks.OtherWork || step.Purpose != tasks.ForTests && isUpkeep(step)) && !isRunner && (jsCall{words: step.Words}).foreignRunner() == "" {
 			continue
 		}
 		if a.isCommand(step) {
 			continue
+		} else if step.Fault != "" {
+			found = append(found, Undetected{Tool: step.File, File: step.File, Fault: step.Fault})
+			continue
 		}
+		isUsual := isUsual && step.Purpose == tasks.ForTests
 		if !isRunner {
 			step.Env = nil
 		}
 		step.Env = a.oddVariables(step.Env)
-		isChore := isTaskChore(step) && (!isUsual || i > lastRunner || !a.feedsTests(step))
+		isChore := isTaskChore(step) && (!isUsual || i > lastRunner || !a.feedsTests(step)) || a.generatesNothing(step)
 		if !isChore && !a.standsFor(step, isUsual) && (isUsual || !prepares(strings.Join(step.Words, " "))) {
 			shown := step
 			if step.Script != nil {

@@ -9,7 +9,7 @@ import (
 
 // projectWith has Go and Python tests, a script that tests its program, and then files by name and content.
 func projectWith(files ...string) mapTree {
-	tree := mapTree{"go.mod": "", "pytest.ini": "", "test_a.py": "unittest.main()", "test_b.py": "environ['DB']", "drive.sh": "./cli", "ci/run.py": "", "ci/lint.sh": "./cli"}
+	tree := mapTree{"go.mod": "", "pytest.ini": "", "test_a.py": "unittest.main()", "test_b.py": "environ['DB']", "drive.sh": "./cli", "ci/run.py": "", "ci/lint.sh": "styler . | grep a || exit 1", "a.go": "//go:generate a"}
 	for pair := range slices.Chunk(files, 2) {
 		tree[pair[0]] = pair[1]
 	}
@@ -47,7 +47,7 @@ func TestEveryTaskFileShowsAScriptThatNoSuiteRuns(t *testing.T) {
 		{"Justfile", "run := 'STEP'\nalias test := all\nall:\n  #!/bin/bash\n  if true; then\n    {{ run }}\n  fi"},
 		{"Taskfile.yml", "vars: {RUN: STEP}\ntasks:\n  test:\n    cmds: ['go test {{.CLI_ARGS}}', {task: more}]\n  more: '{{.RUN}}'"},
 		{"tox.ini", "[testenv]\ncommands =\n  {envpython} -m pytest \\\n   {posargs}\n\n# more\n  py3: STEP\n  lint: other"},
-		{"tox.ini", "[tox]\nenvlist = py3,more,docs\n[testenv:more]\ncommands = STEP\n[testenv:docs]\ncommands = other\n[testenv:b]\ncommands = other"},
+		{"tox.ini", "[tox]\nenvlist = py3,more,docs\n[testenv:more]\ncommands = STEP\n[testenv:docs]\ncommands = other\n[testenv:dev]\ncommands = other"},
 		{"tox.toml", "[env_run_base]\ndeps = ['a']\ncommands = [['pytest', {replace = 'posargs', default = []}], ['STEP']]"},
 		{"pyproject.toml", "[tool.tox]\nlegacy_tox_ini = '''\n[testenv]\ncommands = STEP'''"},
 		{"pyproject.toml", "[tool.poe.tasks]\nmore = 'STEP'\ntest = ['more', {cmd = 'pytest'}]"},
@@ -137,6 +137,7 @@ func TestStepsOfATestTask(t *testing.T) {
 		"export DB=1; go test":   "DB=… go test",
 		"pytest -p no:randomly; go run a.example/staticcheck@v1; test -z \"$$(gofmt -l .)\"; VERSION=1 go test":   "",
 		"go test -tags db -run '^$$' -bench .; go test -tags '' ./...; sphinx-build -b html a b; python -m build": "",
+		"go test -list Fuzz ./a; go test -test.timeout 1m; tox run --notest; diff-cover a.xml":                    "",
 		"sphinx-build -b doctest a b": "sphinx-build -b doctest a b",
 		"test -n \"$(A)\" || { echo usage; exit 1; }; echo a > out; go test | grep -v b; go tool cover -func c | grep total": "",
 		"sort a | grep b; git status | grep c":        "grep b, grep c",
@@ -162,7 +163,7 @@ func TestStepsOfATestTask(t *testing.T) {
 		if want != "" {
 			want += " Makefile"
 		}
-		wantLeftOut(t, projectWith("Makefile", "test: vet go.mod\n\t"+step+"\nvet:\n\t./cli\nother:\n\t./cli"), want)
+		wantLeftOut(t, projectWith("Makefile", "test: vet go.mod\n\t"+step+"\nvet:\n\tstyler\nrelease:\n\t./cli"), want)
 	}
 }
 
@@ -204,7 +205,7 @@ func TestWaysToGiveARunnerAVariable(t *testing.T) {
 		{"justfile", "set export\nDB := '1'\ntest:\n  pytest"},
 		{"justfile", "test $DB='1':\n  pytest"},
 		{"noxfile.py", "@nox.session\ndef test(s):\n  s.run('pytest', env={'DB': '1'})"},
-		{".github/workflows/a.yml", "jobs:\n  build:\n    steps:\n    - run: echo DB=1 >> $GITHUB_ENV\n    - run: ./cli; pytest"},
+		{".github/workflows/a.yml", "jobs:\n  build:\n    steps:\n    - run: echo DB=1 >> $GITHUB_ENV\n    - run: git status; pytest"},
 	} {
 		wantLeftOut(t, projectWith(c[0], c[1]), "DB=… pytest "+c[0])
 	}
@@ -227,19 +228,19 @@ func TestScriptsThatAreNamedForTests(t *testing.T) {
 func TestScriptsOfAPackageThatCICalls(t *testing.T) {
 	for step, want := range map[string]string{
 		"corepack enable; yarn --frozen-lockfile; npm run build --if-present; npm run lint; yarn cover; npm test -- --coverage": "",
-		"pnpm run drive": "./cli package.json", "DB=1 npm test": "DB=… jest .gitlab-ci.yml", "npm run test --if-present -- -c other": "jest -c other .gitlab-ci.yml",
-		"npm run drive --if-present": "./cli package.json", "npm run missing --if-present": "",
-		"npx run-s lint drive": "./cli package.json", "npm run again": "./cli package.json", "npm run missing": "npm run missing package.json",
+		"pnpm run serve": "./cli package.json", "DB=1 npm test": "DB=… jest .gitlab-ci.yml", "npm run test --if-present -- -c other": "jest -c other .gitlab-ci.yml",
+		"npm run serve --if-present": "./cli package.json", "npm run missing --if-present": "",
+		"npx run-s lint serve": "./cli package.json", "npm run dev": "./cli package.json", "npm run missing": "npm run missing package.json",
 	} {
-		manifest := `{"scripts": {"test": "jest", "cover": "jest --coverage", "build": "./b", "lint": "./l", "drive": "./cli", "again": "make more"}}`
-		wantLeftOut(t, projectWith("package.json", manifest, "Makefile", "more:\n\tnpm run drive", ".gitlab-ci.yml", "test: {script: "+step+"}"), want)
+		manifest := `{"scripts": {"test": "jest", "cover": "jest --coverage", "build": "./b", "lint": "styler", "serve": "./cli", "dev": "make start"}}`
+		wantLeftOut(t, projectWith("package.json", manifest, "Makefile", "start:\n\tnpm run serve", ".gitlab-ci.yml", "test: {script: "+step+"}"), want)
 	}
 }
 
 func TestTasksThatNothingCalls(t *testing.T) {
 	for _, c := range [][3]string{
 		{"Makefile", "test:\n\tgo test ./...\ne2e:\n\tsh drive.sh", "sh drive.sh"},
-		{"Makefile", "slow:\n\t./cli\n\tgo test -tags slow", "go test -tags slow"},
+		{"Makefile", "release:\n\t./cli\n\tgo test -tags slow", "go test -tags slow"},
 		{"Makefile", "test-race:\n\tgo build -o a .\n\tgo test -race\ntest-watch test-update setup-tests deploy tests/a.json:\n\t./cli\nbench:\n\tgo test -tags a", ""},
 		{"e2e/Makefile", "all:\n\t./cli", "cd e2e && ./cli"},
 		{"tools/Makefile", "all:\n\t./gen\ncheck:\n\t./cli", "cd tools && ./cli"},
@@ -262,9 +263,14 @@ func TestTasksThatNothingCalls(t *testing.T) {
 }
 
 func TestAWorkflowThatCannotBeReadIsLeftOut(t *testing.T) {
-	if got := passedOver(projectWith(".gitlab-ci.yml", "test: [")); !strings.Contains(got, "line 1") {
-		t.Errorf("got %q", got)
+	tree := projectWith(".gitlab-ci.yml", "test: [")
+	if got := PassedOver(tree, ".", DetectAll(tree, ".")); len(got) != 1 || got[0].IsStep || !strings.Contains(got[0].Fault, "line 1") {
+		t.Errorf("got %+v", got)
 	}
+}
+
+func TestGoGenerateIsNoStepWithoutADirective(t *testing.T) {
+	wantLeftOut(t, projectWith("Makefile", "test:\n\tgo generate ./...\n\tgo test", "a.go", ""), "")
 }
 
 func TestAMarkCountsIfAHookMayAskForIt(t *testing.T) {

@@ -22,7 +22,7 @@ func options(names string) *regexp.Regexp { return regexp.MustCompile(`^(` + nam
 
 var (
 	goSwitches = options(`--?(v|x|a|race|short|failfast|json|cover|benchmem|trimpath|fullpath|test\.v)|--`)
-	goValued   = options(`--?(count|timeout|p|parallel|cpu|cover(mode|pkg)|(cover|cpu|mem|block|mutex)profile|no-summary|hide-summary|run|skip|trace|shuffle|vet|mod|(bench|fuzz)(time)?|buildvcs|gcflags|ldflags|` +
+	goValued   = options(`--?(test\.)?(count|timeout|p|parallel|cpu|cover(mode|pkg)|(cover|cpu|mem|block|mutex)profile|no-summary|hide-summary|run|skip|trace|shuffle|vet|mod|(bench|fuzz)(time)?|buildvcs|gcflags|ldflags|` +
 		`format|f|junitfile|jsonfile|packages|rerun-fails)`)
 	pytestSwitches = options(`-[vqxsl]+|-r\w+|-n\w+|-W.+|--(verbose|quiet|exitfirst|showlocals|cov|cov-(branch|append)|no-cov\S*|strict\S*|disable-warnings|ff|cache-clear)`)
 	pytestValued   = options(`-[nkW]|--(cov(-\w+|-fail-under)?|tb|color|capture|durations|maxfail|junit-?xml|basetemp|timeout|numprocesses|dist|ignore|deselect|log-\S+)`)

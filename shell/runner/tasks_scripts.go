@@ -16,7 +16,7 @@ func (a taskAudit) offeredScripts() (steps []tasks.Step) {
 	for _, p := range a.audited {
 		for _, name := range slices.Sorted(maps.Keys(p.Scripts)) {
 			if tasks.MayGate(name) && p.Scripts[name] != "" && name != "test" {
-				steps = append(steps, tasks.Step{File: path.Join(p.dir, "package.json"), Dir: p.dir, Words: []string{"npm", "run", name}, Decides: true, Aside: !tasks.NamedForTests(name)})
+				steps = append(steps, tasks.Step{File: path.Join(p.dir, "package.json"), Dir: p.dir, Words: []string{"npm", "run", name}, Decides: true, Purpose: tasks.OfTask(name)})
 			}
 		}
 	}
@@ -66,7 +66,12 @@ func (a taskAudit) stepsOf(p jsProject, caller tasks.Step, open map[string]bool)
 		own, _ = p.withEntry("").steps()
 	}
 	for _, call := range calls {
-		if call.role == buildStep && buildName.MatchString(call.makes) && !tasks.NamedForTests(call.makes) || slices.ContainsFunc(own, call.equals) {
+		if slices.ContainsFunc(own, call.equals) {
+			continue
+		} else if call.role == buildStep && buildName.MatchString(call.makes) && !tasks.NamedForTests(call.makes) {
+			build := caller
+			build.Purpose = tasks.OtherWork
+			steps = append(steps, tasks.Of(a.tree, inFolder(call.folder, p.Scripts[call.makes]), build)...)
 			continue
 		}
 		isAnswered := call.role != unknownStep && slices.Contains(call.words, "--if-present")

@@ -14,6 +14,8 @@ var (
 	// setsForLater is a script that gives variables to the steps after it.
 	setsForLater = regexp.MustCompile(`(>>|tee -a) *"?\$\{?(GITHUB|BASH)_ENV`)
 	echoedName   = regexp.MustCompile(`(?:echo|printf) +["']?(?:export )?([A-Za-z_]\w*)(?:=|<<)`)
+	// findsTools is Hermit, whose script in the project only fetches tools, and whose variables only find them.
+	findsTools   = regexp.MustCompile(`(?m)^[ \t]*(\S*bin/)?hermit (env|install)[^;&|\n]*$`)
 	windowsShell = regexp.MustCompile(`^(pwsh|powershell|cmd|msys2)\b`)
 	powerShell   = regexp.MustCompile(`\$[eE]nv:\w`)
 )
@@ -32,7 +34,7 @@ func (w *walk) pipeline(name string, here scope) {
 		return
 	}
 	at := here.inner()
-	at.aside = true
+	at.purpose = Unclear
 	follow(w.table(at), at)
 }
 
@@ -40,21 +42,22 @@ func (w *walk) pipeline(name string, here scope) {
 func (w *walk) table(at *scope) table {
 	root, err := readTable(w.tree, at.file)
 	if err != nil {
-		failed := *at
-		failed.aside, failed.nearby = false, false
-		w.add(failed, Unknown, err.Error())
+		w.steps = append(w.steps, Step{File: at.file, Dir: at.dir, Words: []string{Unknown}, Fault: err.Error()})
 	}
 	return root
 }
 
-// named is the scope of a workflow, job or step. One within a part for tests is nearby, unless its name says what else it does.
+// named is the scope of a workflow, job or step.
 func (s scope) named(names ...any) *scope {
 	inner := s.inner()
 	all := slices.DeleteFunc(scalars(names), namesNothing.MatchString)
-	if slices.ContainsFunc(all, NamedForTests) {
-		inner.aside, inner.nearby = false, false
-	} else if len(all) > 0 {
-		inner.aside, inner.nearby = s.aside || slices.ContainsFunc(all, namesOtherWork), true
+	switch {
+	case slices.ContainsFunc(all, NamedForTests):
+		inner.purpose = ForTests
+	case slices.ContainsFunc(all, namesOtherWork), s.purpose == Unclear && slices.ContainsFunc(all, namesChore):
+		inner.purpose = OtherWork
+	case len(all) > 0:
+		inner.purpose = max(s.purpose, AmongTests)
 	}
 	return inner
 }
@@ -62,8 +65,11 @@ func (s scope) named(names ...any) *scope {
 // namesOtherWork goes by the first word, which is mostly a verb. A plain "build" is what templates call any job.
 func namesOtherWork(name string) bool {
 	first := firstWord.FindString(name)
-	return !MayGate(name) || name != "build" && (!mayTest(first) || servesTests.MatchString(first))
+	return !MayGate(name) || !strings.EqualFold(name, "build") && (!mayTest(first) || servesTests.MatchString(first))
 }
+
+// namesChore goes by any word, which is enough where nothing around speaks of tests.
+func namesChore(name string) bool { return !strings.EqualFold(name, "build") && doesOtherWork(name) }
 
 // runStep follows a step's script, and gives the job the variables that it sets for later steps.
 func (w *walk) runStep(shell, script string, step, job *scope) {
@@ -73,6 +79,7 @@ func (w *walk) runStep(shell, script string, step, job *scope) {
 		w.add(*step, Unknown, shell)
 		return
 	}
+	script = findsTools.ReplaceAllString(script, ":")
 	w.script(script, step)
 	if !setsForLater.MatchString(script) {
 		return
@@ -81,8 +88,7 @@ func (w *walk) runStep(shell, script string, step, job *scope) {
 	for _, name := range echoedName.FindAllStringSubmatch(script, -1) {
 		set[name[1]] = Unknown
 	}
-	// Hermit's variables only find its tools.
-	if len(set) == 0 && !strings.Contains(script, "hermit env") || strings.Contains(script, "cat ") {
+	if len(set) == 0 || strings.Contains(script, "cat ") {
 		set[Unknown] = Unknown
 	}
 	job.export(set)

@@ -24,9 +24,11 @@ func (w *walk) gitlab(root table, here *scope) {
 		job, lost := extended(root, job, nil)
 		around := *here
 		// A job without a stage is in the one for tests, unless another's template says otherwise.
-		around.aside = job["stage"] != nil || lost != nil
+		if job["stage"] == nil && lost == nil && !checksStyle(id) {
+			around.purpose = ForTests
+		}
 		inJob := around.named(id, job["stage"])
-		inJob.aside = inJob.aside || checksStyle(id)
+		inJob.purpose = inJob.purpose.calling(id)
 		inJob.variables["CI_PROJECT_DIR"] = path.Join("/", here.dir)
 		for _, part := range []any{root, root["workflow"], job} {
 			inJob.export(gitlabVariables(part))
@@ -63,7 +65,7 @@ func (w *walk) withIncludes(root table, here *scope) table {
 		files := matching(w.tree, path.Join(here.dir, strings.ReplaceAll(name, "**", "*")))
 		if files == nil && (NamedForTests(name) || !strings.Contains(name, "://")) {
 			named := *here
-			named.aside = false
+			named.purpose = ForTests
 			w.add(named, "include", strings.TrimSpace(strings.TrimPrefix(name, "://")))
 		}
 		for _, file := range files {

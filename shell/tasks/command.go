@@ -36,8 +36,7 @@ func (w *walk) command(words []string, at *scope) {
 		return
 	}
 	file := resolve(at.dir, words[0])
-	// Hermit's script only fetches the tool.
-	isOwn := strings.Contains(words[0], "/") && w.tree.Has(file) && path.Base(file) != "hermit"
+	isOwn := strings.Contains(words[0], "/") && w.tree.Has(file)
 	if words = slices.Clone(words); isOwn {
 		relative, _ := filepath.Rel(at.dir, file)
 		words[0] = "./" + relative
@@ -95,15 +94,16 @@ func (w *walk) shell(words []string, at *scope) bool {
 // file follows a script, which stands at that place in a call's words.
 func (w *walk) file(name string, words []string, place int, at *scope) {
 	arguments := words[min(place+1, len(words)):]
-	if checksStyle(path.Base(name)) || !w.enters(*at, append([]string{name}, arguments...)...) {
+	if !w.enters(*at, append([]string{name}, arguments...)...) {
 		return
 	}
-	caller := at.step(words)
+	caller, purpose := at.step(words), at.purpose
+	at.purpose = purpose.starting(name)
 	if hasMiseHeader.MatchString(text(w.tree, name)) {
 		w.add(*at, "mise", "run", path.Base(name))
 	}
 	at.file, at.script = name, cmp.Or(at.script, &caller)
 	at.variables["0"], at.variables["BASH_SOURCE"] = "/"+name, "/"+name
 	at.withArguments(arguments, func() { w.script(text(w.tree, name), at) })
-	at.file, at.script = caller.File, caller.Script
+	at.file, at.script, at.purpose = caller.File, caller.Script, purpose
 }

@@ -82,7 +82,7 @@ func compareWithRun(t *testing.T, tool string, project files) {
 func marksOf(steps []Step) (marks, others []string) {
 	for _, step := range steps {
 		line := strings.Join(step.Words, " ")
-		if step.Aside || isListed(step.Words[0], "echo tee set true") || step.Words[0] == "exit" && !step.Decides {
+		if step.Purpose > AmongTests || isListed(step.Words[0], "echo tee set true") || step.Words[0] == "exit" && !step.Decides {
 			continue
 		} else if step.Words[0] != "mark" || strings.Contains(line+step.Dir, Unknown) || slices.Contains(step.Env, Unknown) {
 			others = append(others, line)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -98,15 +97,6 @@ func (w *walk) loop(loop *syntax.ForClause, at *scope) {
 	}
 }
 
-// seeksTool tells a condition that asks whether a program is installed, which no commit changes.
-func seeksTool(condition ...*syntax.Stmt) bool {
-	if len(condition) != 1 {
-		return false
-	}
-	call, is := condition[0].Cmd.(*syntax.CallExpr)
-	return is && len(call.Args) > 1 && (slices.Contains([]string{"which", "type", "hash"}, call.Args[0].Lit()) || call.Args[0].Lit() == "command" && call.Args[1].Lit() == "-v")
-}
-
 func (w *walk) function(words []string, at *scope) {
 	if body := at.functions[words[0]]; w.enters(*at, fmt.Sprint(words, at.variables)) {
 		at.withArguments(words[1:], func() { w.node(body, at) })
@@ -131,14 +121,6 @@ func savesOutput(redirect *syntax.Redirect) bool {
 	return (redirect.Op == syntax.RdrOut || redirect.Op == syntax.AppOut) && redirect.N == nil && path.Base(redirect.Word.Lit()) != "null"
 }
 
-var asksForNoOutput = regexp.MustCompile(`^(-[a-zA-Z]*q[a-zA-Z]*|--quiet|--silent)$`)
-
-// isQuiet tells a command that is run for its status alone, such as `grep -q`.
-func isQuiet(statement *syntax.Stmt) bool {
-	call, is := statement.Cmd.(*syntax.CallExpr)
-	return is && slices.ContainsFunc(call.Args, func(word *syntax.Word) bool { return asksForNoOutput.MatchString(word.Lit()) })
-}
-
 // branch reads what may not run. A variable that it changes may have kept its value.
 func (s *scope) branch(read func()) {
 	before := merged(s.variables)
@@ -153,40 +135,14 @@ func (s *scope) branch(read func()) {
 }
 
 func (w *walk) pair(both *syntax.BinaryCmd, at *scope) {
-	if both.Op == syntax.OrStmt && seeksTool(both.X) {
-		at.branch(func() { w.statements([]*syntax.Stmt{both.Y}, at, false) })
-		return
-	}
-	passesOn := PassesFailureOn(both)
-	// Behind any other program, a grep may be all that checks its output.
-	filters := both.Op == syntax.Pipe && !isQuiet(both.Y) && isListed(program(both.X), "go gotestsum pytest coverage")
+	left, right := Deciding(both)
 	before := at.savedTo
 	if call, is := both.Y.Cmd.(*syntax.CallExpr); is && program(both.Y) == "tee" {
 		at.savedTo = strings.Join(at.fields(call.Args[len(call.Args)-1]), "")
 	}
-	w.statements([]*syntax.Stmt{both.X}, at, at.decides && (both.Op == syntax.AndStmt || passesOn))
+	w.statements([]*syntax.Stmt{both.X}, at, at.decides && left)
 	at.savedTo = before
-	at.branch(func() { w.statements([]*syntax.Stmt{both.Y}, at, at.decides && !passesOn && !filters) })
-}
-
-// PassesFailureOn tells `A || exit 1`, also with a message before the exit.
-func PassesFailureOn(both *syntax.BinaryCmd) bool {
-	last := ""
-	syntax.Walk(both.Y, func(node syntax.Node) bool {
-		if statement, is := node.(*syntax.Stmt); is {
-			last = program(statement)
-		}
-		return true
-	})
-	return both.Op == syntax.OrStmt && last == "exit"
-}
-
-// program is the first word of a simple command, as it is written.
-func program(statement *syntax.Stmt) string {
-	if call, is := statement.Cmd.(*syntax.CallExpr); is && len(call.Args) > 0 {
-		return call.Args[0].Lit()
-	}
-	return ""
+	at.branch(func() { w.statements([]*syntax.Stmt{both.Y}, at, at.decides && right) })
 }
 
 // mostVariables bounds what each branch and call has to copy.

@@ -29,8 +29,9 @@ type Step struct {
 	SavedTo string
 	// Decides says that the task fails with it. A condition or a filter does not decide.
 	Decides bool
-	// Aside says that its task, or its part of CI, is not named for tests. Nearby says that only a part around that is.
-	Aside, Nearby bool
+	Purpose Purpose
+	// Fault says why its file cannot be read. It then stands for all of that.
+	Fault string
 	// Script is the call of the outermost shell script that it stands in, if any. That has no words if nothing calls the script.
 	Script *Step
 }
@@ -112,7 +113,7 @@ func text(tree Tree, file string) string {
 // Of are the steps of shell text that a step stands for.
 func Of(tree Tree, script string, caller Step) []Step {
 	w := newWalk(tree)
-	at := scope{file: caller.File, dir: caller.Dir, decides: caller.Decides, aside: caller.Aside, nearby: caller.Nearby, script: caller.Script, exported: caller.Env}
+	at := scope{file: caller.File, dir: caller.Dir, decides: caller.Decides, purpose: caller.Purpose, script: caller.Script, exported: caller.Env}
 	w.script(script, at.inner())
 	return w.steps
 }

@@ -99,20 +99,20 @@ func Usual(tree Tree, dir string) []Step {
 
 // Offered are the steps of every task in a folder that MayGate, whether or not something calls it.
 func Offered(tree Tree, dir string) []Step {
-	// With a walk of their own, the other tasks cannot use up the calls of those for tests.
-	named, others := newWalk(tree), newWalk(tree)
+	// With a walk for each purpose, the other tasks cannot use up the calls of those for tests.
+	walks := map[Purpose]*walk{ForTests: newWalk(tree), Unclear: newWalk(tree), OtherWork: newWalk(tree)}
 	for _, t := range tools {
 		at := scope{dir: dir, decides: true}
-		b := named.open(t, &at)
+		b := walks[ForTests].open(t, &at)
 		for _, name := range slices.Concat(b.usual, b.all) {
-			w, isDefault := named, NamedForTests(path.Base(dir)) && slices.Contains(b.unnamed, name)
-			if at.aside = !slices.Contains(b.usual, name) && !NamedForTests(name) && !isDefault; at.aside {
-				w = others
+			at.purpose = OfTask(name)
+			if slices.Contains(b.usual, name) || NamedForTests(path.Base(dir)) && slices.Contains(b.unnamed, name) {
+				at.purpose = ForTests
 			}
-			if MayGate(name) {
+			if w := walks[at.purpose]; MayGate(name) && !strings.HasPrefix(name, ".") {
 				w.tasks(t.program, b, []string{name}, nil, at)
 			}
 		}
 	}
-	return append(named.steps, others.steps...)
+	return slices.Concat(walks[ForTests].steps, walks[Unclear].steps, walks[OtherWork].steps)
 }

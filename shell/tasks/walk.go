@@ -28,10 +28,11 @@ func newWalk(tree Tree) *walk {
 
 // scope is where a command stands.
 type scope struct {
-	file, dir              string
-	decides, aside, nearby bool
-	savedTo                string
-	script                 *Step
+	file, dir string
+	decides   bool
+	purpose   Purpose
+	savedTo   string
+	script    *Step
 	// depth counts the scopes around it.
 	depth int
 	// variables are the shell's. Those of a task file are given on its command line, or inherited from the task that needs this one.
@@ -69,14 +70,14 @@ func merged(all ...map[string]string) map[string]string {
 }
 
 func (s scope) step(words []string) Step {
-	return Step{File: s.file, Dir: s.dir, Words: words, Env: slices.Clone(s.exported), Decides: s.decides, Aside: s.aside, Nearby: s.nearby, Script: s.script, SavedTo: s.savedTo}
+	return Step{File: s.file, Dir: s.dir, Words: words, Env: slices.Clone(s.exported), Decides: s.decides, Purpose: s.purpose.Of(words), Script: s.script, SavedTo: s.savedTo}
 }
 
 func (w *walk) add(at scope, words ...string) { w.steps = append(w.steps, at.step(words)) }
 
 // enters reports whether a task or script is yet to be read in that scope.
 func (w *walk) enters(at scope, words ...string) bool {
-	key := fmt.Sprint(at.file, at.dir, at.decides, at.aside, at.nearby, at.given, at.inherited, at.environment(), words)
+	key := fmt.Sprint(at.file, at.dir, at.decides, at.purpose, at.given, at.inherited, at.environment(), words)
 	if w.seen[key] {
 		return false
 	}
@@ -91,7 +92,8 @@ func (w *walk) enters(at scope, words ...string) bool {
 // tasks follows those of a book. Their needs get none of the arguments.
 func (w *walk) tasks(program string, b book, names, arguments []string, caller scope) {
 	for _, name := range names {
-		if checksStyle(name) {
+		caller := caller
+		if caller.purpose = caller.purpose.calling(name); caller.purpose == OtherWork && checksStyle(name) {
 			continue
 		}
 		if w.bytes > mostBytes {
