@@ -16,7 +16,7 @@ const (
 	longestWait = 10 * time.Minute
 	// linkPatience is how long attempts behind a lost link are waited for while other hosts work.
 	linkPatience = 2 * time.Minute
-	// returnPatience is how long a resumed run waits for a host that it cannot reach at first.
+	// returnPatience is how long a run waits for a host that it cannot reach at first, if that has its attempts or the link is down.
 	returnPatience = 20 * time.Second
 	longHold       = 10 * time.Second
 	topUsersLife   = 30 * time.Second
@@ -260,7 +260,7 @@ func (s *Scheduler) gone(h *host, othersUp bool) bool {
 	case h.final, down >= longestWait:
 		return true
 	case !h.seen:
-		return h.running == 0 || down >= returnPatience
+		return down >= returnPatience || h.running == 0 && (othersUp || h.fault.Kind != artifacts.FaultLink)
 	case h.fault.Kind == artifacts.FaultLink:
 		return othersUp && down >= linkPatience
 	}

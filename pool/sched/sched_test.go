@@ -143,6 +143,20 @@ func TestWorkWaitsTenMinutesForALostHost(t *testing.T) {
 	}
 }
 
+func TestALinkThatIsDownAtTheStartGetsTwentySeconds(t *testing.T) {
+	for returns, isGivenUp := range map[float64]bool{15: false, 25: true} {
+		w := newWorld(t, 2, 2)
+		w.dead["h1"], w.dead["h2"], w.loss = true, true, artifacts.FaultLink
+		files := w.addFiles(seeded(1), 4)
+		w.sweep(files)
+		w.after(returns, func() { w.up("h1") })
+		took := w.play()
+		if a, _ := w.fate(files[0]); (a.GaveUp != nil) != isGivenUp {
+			t.Errorf("with the link back after %.0f s, the run took %.0f s: %+v", returns, took, a.GaveUp)
+		}
+	}
+}
+
 func TestAFileThatSilencesTheRunnerDoesNotTakeOthersWithIt(t *testing.T) {
 	w := newWorld(t, 2, 2)
 	files := w.addFiles(seeded(1), 60)

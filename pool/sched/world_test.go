@@ -1,6 +1,7 @@
 package sched_test
 
 import (
+	"cmp"
 	"container/heap"
 	"fmt"
 	"math/rand/v2"
@@ -68,6 +69,8 @@ type world struct {
 	// Hosts that never answer, whose setup fails, or that lack the runner.
 	dead, noSetup, noRunner map[string]bool
 	down                    map[string]bool
+	// loss is how a host is lost, if not by its own fault.
+	loss artifacts.FaultKind
 
 	setUp    func(sched.Preparation) *artifacts.Fault
 	live     map[string]*process
@@ -160,7 +163,7 @@ func (w *world) up(name string) {
 
 func (w *world) lose(name string) {
 	w.down[name] = true
-	w.s.Down(name, &artifacts.Fault{Kind: artifacts.FaultUnreachable, Message: name + " is gone"}, false, w.now)
+	w.s.Down(name, &artifacts.Fault{Kind: cmp.Or(w.loss, artifacts.FaultUnreachable), Message: name + " is gone"}, false, w.now)
 }
 
 func (w *world) perform() {
