@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -12,21 +13,28 @@ import (
 const justValue = `'[^']*'|"[^"]*"|\x60[^\x60]*\x60|\w*\([^()]*(?:\([^()]*\)[^()]*)*\)|[^\s:]+`
 
 var (
-	justVariable  = regexp.MustCompile(`^(export +|alias +|set +)?([\w-]+) *(?::= *(.*))?$`)
+	justVariable  = regexp.MustCompile(`(?s)^(?:eager +)?((?:un)?export +|alias +|set +)?([\w-]+) *(?::= *(.*))?$`)
 	justImport    = regexp.MustCompile(`^import\?? +['"](.*)['"]`)
-	justModule    = regexp.MustCompile(`^mod(\??) +([\w-]+)(?: +['"](.*)['"])?`)
+	justModule    = regexp.MustCompile(`^mod(\??) +([\w-]+)(?: +['"](.*)['"])?$`)
 	justRecipe    = regexp.MustCompile(`^@?([\w-]+)((?: +[$*+]*[\w-]+(?: *= *(?:` + justValue + `))?)*) *:([^=].*)?$`)
 	justOddRecipe = regexp.MustCompile(`^@?([\w-]+) .*:`)
 	justParameter = regexp.MustCompile(`([*+]?)(\$?)([\w-]+)(?: *= *(` + justValue + `))?`)
 	justNeed      = regexp.MustCompile(`\( *([\w:-]+)((?: *(?:` + justValue + `)?)*?) *\)|[\w:-]+`)
 	justArgument  = regexp.MustCompile(justValue)
 	justAttribute = regexp.MustCompile(`([\w-]+)(?:\(((?:'[^']*'|"[^"]*"|[^()])*)\)|: *('[^']*'|"[^"]*"))?`)
-	justComment   = regexp.MustCompile(`\s+#[^'"]*$`)
+	sourceFolder  = regexp.MustCompile(`\bsource_dir(ectory)?\(\)`)
+	numbered      = regexp.MustCompile(`\$\{?[1-9]`)
+	// continuedComment ends with its line, despite the backslash.
+	continuedComment = regexp.MustCompile(`(?m)^([ \t@]*#.*)\\$`)
 )
 
 // harmlessInJust are settings and attributes that change nothing of what a recipe may run. Any other that is not read makes it unread.
-const harmlessInJust = `allow-duplicate-\S+ fallback ignore-comments positional-arguments quiet tempdir unstable lazy windows-\S+ dotenv-\S+ export ` +
+const harmlessInJust = `allow-duplicate-\S+ fallback ignore-comments positional-arguments quiet tempdir unstable lazy windows-\S+ export ` +
+	`dotenv-(load|filename|path|override|required) default-list minimum-version indentation dry-run android timestamp continue ` +
 	`group doc private confirm linux macos unix \w+bsd dragonfly windows (no-)?exit-message no-quiet parallel metadata extension default working-directory`
+
+// rootJustfile is the variable by which a module is told which file it belongs to.
+const rootJustfile = "root.justfile"
 
 type recipe struct {
 	parameters, needs string
@@ -43,42 +51,64 @@ type justfile struct {
 	// variables and settings are expressions, and values the variables so far as they have been needed.
 	variables, settings, values map[string]string
 	exported, first             []string
+	// eager are the variables that are computed even if the file is lazy, and lost the lines that cannot be followed.
+	eager, lost []string
+	// ofModules are the commands in its modules' variables, which run for any recipe.
+	ofModules []string
 }
 
-func readJustfile(s source) book {
+func readJustfile(s source) book { return newJustfile(s).book() }
+
+func newJustfile(s source) *justfile {
 	j := &justfile{
 		source: s, recipes: map[string][]*recipe{}, foreign: map[string]string{},
 		variables: map[string]string{}, settings: map[string]string{}, values: merged(s.given),
 	}
 	j.parse(s)
+	return j
+}
+
+func (j *justfile) book() book {
 	names := merged(j.foreign)
 	for name := range j.recipes {
 		names[name] = ""
 	}
 	b := newBook(names, j.find)
-	b.unnamed = j.first
+	if b.unnamed = j.first; j.lost != nil && len(b.usual) == 0 {
+		b.usual = []string{"test"}
+	}
 	return b
 }
 
-func (s source) justCommand() string { return shell.Quote("just", "-f", "/"+s.file, "-d", s.here()) }
+func (s source) justCommand() string {
+	return shell.Quote(append([]string{"just", "-f", "/" + s.file, "-d", s.here()}, assignments(s.given)...)...)
+}
 
 func (j *justfile) parse(s source) {
 	open, attributes := &recipe{}, map[string]string{}
 	var imports []string
-	for line := range strings.SplitSeq(strings.ReplaceAll(s.text(), "\\\n", " "), "\n") {
+	rest := strings.ReplaceAll(continuedComment.ReplaceAllString(s.text(), "$1"), "\\\n", " ")
+	for rest = sourceFolder.ReplaceAllLiteralString(rest, "'"+path.Dir("/"+s.file)+"'"); rest != ""; {
+		var line string
+		line, rest = cutJustLine(rest)
 		switch body := strings.TrimSpace(line); {
-		case body == "", line[0] == '#':
+		case body == "":
 		case line[0] == ' ' || line[0] == '\t':
 			open.body = append(open.body, body)
 		case line[0] == '[':
-			for _, attribute := range justAttribute.FindAllStringSubmatch(justComment.ReplaceAllString(body, ""), -1) {
+			for _, attribute := range justAttribute.FindAllStringSubmatch(body, -1) {
 				attributes[attribute[1]] += attribute[2] + attribute[3] + ","
 			}
 		case justImport.MatchString(line):
-			imports = append(imports, path.Join(path.Dir(s.file), justImport.FindStringSubmatch(line)[1]))
+			file := path.Join(path.Dir(s.file), justImport.FindStringSubmatch(line)[1])
+			if imports = append(imports, file); !j.tree.Has(file) && line[len("import")] != '?' || len(s.includers) > deepestInclude {
+				j.lost = append(j.lost, body)
+			}
 		default:
 			open, attributes = &recipe{attributes: attributes}, map[string]string{}
-			j.declare(s, justComment.ReplaceAllString(body, ""), open)
+			if open.attributes["windows"] == "" || open.attributes["linux"]+open.attributes["unix"]+open.attributes["macos"] != "" {
+				j.declare(s, body, open)
+			}
 		}
 	}
 	// What a file defines itself wins.
@@ -100,28 +130,40 @@ func (j *justfile) declare(s source, line string, open *recipe) {
 		case "alias":
 			j.foreign[name] = j.justCommand() + " " + set[3]
 		case "set":
-			j.settings[name] = set[3]
+			j.settings[name] = oneOf(j.settings[name], set[3])
+		case "unexport":
 		case "export":
 			j.exported = append(j.exported, name)
 			fallthrough
 		default:
-			j.variables[name] = set[3]
+			if j.variables[name] = oneOf(j.variables[name], set[3]); strings.HasPrefix(line, "eager ") {
+				j.eager = append(j.eager, name)
+			}
 		}
-	} else if heading := justRecipe.FindStringSubmatch(line); heading != nil && (open.attributes["windows"] == "" || open.attributes["linux"]+open.attributes["unix"] != "") {
-		open.parameters = heading[2]
-		open.needs, _, _ = strings.Cut(heading[3], "#")
+	} else if heading := justRecipe.FindStringSubmatch(line); heading != nil {
+		open.parameters, open.needs = heading[2], heading[3]
 		if j.recipes[heading[1]] = append(j.recipes[heading[1]], open); j.first == nil || open.attributes["default"] != "" {
 			j.first = heading[1:2]
 		}
-	} else if name := justOddRecipe.FindStringSubmatch(line); heading == nil && name != nil {
+	} else if name := justOddRecipe.FindStringSubmatch(line); name != nil && !isListed(name[1], "mod import") {
 		j.foreign[name[1]] = unread(line).scripts[0]
+	} else {
+		j.lost = append(j.lost, line)
 	}
+}
+
+// oneOf joins two definitions of a name into an expression that has the commands of both, and no known value.
+func oneOf(old, expression string) string {
+	if old == "" || old == expression {
+		return expression
+	}
+	return old + " | " + expression
 }
 
 func (j *justfile) module(s source, name, file string, isOptional bool) {
 	places := []string{name + ".just", name + "/mod.just", name + "/justfile", name + "/Justfile", name + "/.justfile"}
 	if file != "" {
-		places = []string{file, file + "/mod.just", file + "/justfile"}
+		places = []string{file, file + "/mod.just", file + "/justfile", file + "/Justfile", file + "/.justfile"}
 	}
 	for i := range places {
 		places[i] = path.Join(path.Dir(s.file), places[i])
@@ -129,23 +171,26 @@ func (j *justfile) module(s source, name, file string, isOptional bool) {
 	inner := s.included(places...)
 	if inner.file == "" {
 		if !isOptional {
-			j.foreign[name] = unread("mod", name).scripts[0]
+			j.foreign[name], j.foreign[name+"::test"] = unread("mod", name).scripts[0], unread("mod", name).scripts[0]
 		}
 		return
 	}
-	inner.dir = path.Dir(inner.file)
+	inner.dir, inner.given = path.Dir(inner.file), map[string]string{rootJustfile: j.root()}
 	j.foreign[name] = inner.justCommand()
-	for _, own := range readJustfile(inner).all {
+	module := newJustfile(inner)
+	j.ofModules = append(j.ofModules, module.loading(&recipe{})...)
+	for _, own := range module.book().all {
 		j.foreign[name+"::"+own] = inner.justCommand() + " " + own
 	}
 }
 
 func (j *justfile) find(name string, arguments []string) (found task, exists bool) {
 	if command := j.foreign[name]; command != "" {
-		return task{scripts: []string{command + " " + shell.Quote(arguments...)}}, true
+		// A module gets what this file exports.
+		return task{env: j.task(&recipe{}, nil).env, scripts: append(j.loading(&recipe{}), command+" "+shell.Quote(arguments...))}, true
 	}
 	for _, r := range j.recipes[name] {
-		found = found.with(j.task(r, arguments).settled())
+		found = found.with(task{scripts: j.loading(r)}).with(j.task(r, arguments).settled())
 	}
 	return found, j.recipes[name] != nil
 }
@@ -174,7 +219,9 @@ func (j *justfile) task(r *recipe, arguments []string) (t task) {
 	t.env["@"] = strings.Join(positional, " ")
 	body := filled(strings.Join(r.body, "\n"), func(expression string) string { return j.value(expression, parameters) })
 	switch shebang, _, _ := strings.Cut(body, "\n"); {
-	case shellScript.MatchString(shebang), r.attributes["script"] != "":
+	case len(positional) > 0 && numbered.MatchString(body) && (j.isOn("positional-arguments") || r.attributes["positional-arguments"] != ""):
+		t = unread("positional-arguments")
+	case strings.HasPrefix(shebang, "#!") && isPlainShell(strings.Replace(shebang[2:], "env -S", "env", 1)), r.attributes["script"] != "":
 		t.scripts = []string{body}
 	case strings.HasPrefix(shebang, "#!"):
 		t = unread(shebang)
@@ -188,7 +235,11 @@ func (j *justfile) task(r *recipe, arguments []string) (t task) {
 		}
 		command := j.justCommand() + " " + need[1]
 		for _, argument := range justArgument.FindAllString(need[2], -1) {
-			command += " " + shell.Quote(j.value(argument, parameters))
+			if isListed(argument, `\+.* /.* if`) {
+				t = t.with(unread(need[0]))
+			}
+			// An empty word would be lost, and the next would take its place.
+			command += " " + shell.Quote(cmp.Or(j.value(argument, parameters), " "))
 		}
 		t.scripts = append([]string{command}, t.scripts...)
 	}
@@ -209,7 +260,7 @@ func (j *justfile) surroundings(r *recipe) (t task) {
 	t.dir = path.Join(j.value(j.settings["working-directory"], nil), j.value(strings.TrimSuffix(r.attributes["working-directory"], ","), nil))
 	all := merged(j.settings, r.attributes)
 	// In the root, that is where people call it from.
-	if j.dir == "." {
+	if j.dir == "." && t.dir == "" {
 		delete(all, "no-cd")
 	}
 	for _, name := range keys(all) {
@@ -229,7 +280,7 @@ func (j *justfile) hasDotenv() bool {
 	if name == "" {
 		name = ".env"
 	}
-	for dir := j.dir; !j.tree.Has(resolve(dir, name)) && name != Unknown; dir = path.Dir(dir) {
+	for dir := resolve(j.dir, j.value(j.settings["working-directory"], nil)); !j.tree.Has(resolve(dir, name)) && name != Unknown; dir = path.Dir(dir) {
 		if dir == path.Dir(dir) {
 			return false
 		}

@@ -21,12 +21,12 @@ func (j *justfile) value(expression string, parameters map[string]string) string
 			all.WriteString(token[1] + token[2])
 		case token[3] != "":
 			all.WriteString(cmp.Or(j.environment[token[3]], token[4]))
-		case isListed(token[5], `(justfile|source|invocation)_dir(ectory)?(_native)?`):
-			all.WriteString(j.here())
+		case isListed(token[5], `(justfile|invocation)_dir(ectory)?(_native)?`):
+			all.WriteString(path.Dir(j.root()))
 		case token[5] == "just_executable":
 			all.WriteString("just")
 		case token[5] == "justfile":
-			all.WriteString(path.Join("/", j.file))
+			all.WriteString(j.root())
 		case token[0] == "/":
 			all.WriteString("/")
 		case isParameter:
@@ -42,10 +42,11 @@ func (j *justfile) value(expression string, parameters map[string]string) string
 
 func (j *justfile) variable(name string) string {
 	if _, isKnown := j.values[name]; !isKnown {
-		// It keeps this value if it is made of itself, or if its expression goes on in the next line.
-		if j.values[name] = Unknown; !isListed(j.variables[name], `.*[(+/]|.*'''|.*"""`) {
-			j.values[name] = j.value(j.variables[name], nil)
-		}
+		// It keeps this value if it is made of itself.
+		j.values[name] = Unknown
+		j.values[name] = j.value(j.variables[name], nil)
 	}
 	return j.values[name]
 }
+
+func (j *justfile) root() string { return cmp.Or(j.given[rootJustfile], "/"+j.file) }
