@@ -17,21 +17,34 @@ type makefile struct {
 	// rules go by target or pattern. Their scripts are as written.
 	rules           map[string]task
 	patterns, first []string
+	// hasFirst says that a target outside any condition is among the first.
+	hasFirst bool
 	// missing are the included files that the commit lacks. For a required one it is true.
-	missing, parsed map[string]bool
+	missing map[string]bool
+	// parsed counts how often each file has been read, and open has those that are being read.
+	parsed map[string]int
+	open   []string
+	// simple are the variables that are expanded as they are set, and overridden those that only an override may change.
+	simple, overridden map[string]bool
+	// leading has the first prerequisite of the rule with each target's recipe.
+	leading map[string]string
+	effects
 	// matches are the files of each wildcard so far.
 	matches map[string][]string
 	// contested are the variables that a condition gives a second value, and choice says which of the two counts.
 	contested map[string]bool
 	choice    int
-	// conditions counts those that are open at the line being read, and evaluations the calls of $(eval).
-	conditions, evaluations int
+	// conditions are those that are open at the line being read, and evaluations counts the calls of $(eval).
+	conditions  []string
+	evaluations int
 }
 
+const makeModifiers = `((?:(?:export|unexport|override|private)\s+)*)`
+
 var (
-	makeVariable    = regexp.MustCompile(`^\s*(?:([^:=]+):\s*)??(export +)?(override +)?(?:private +)?([\w.-]+|[\w.-]*\$[({][^:=]*)\s*?(:*|\?|\+|!)=\s*(.*)`)
-	makeDefine      = regexp.MustCompile(`^\s*(export +)?(?:override +)?define +([\w.-]+)`)
-	makeConditional = regexp.MustCompile(`^\s*(ifn?(eq|def)|else|endif)\b`)
+	makeVariable    = regexp.MustCompile(`^\s*(?:([^:=]+):\s*)??` + makeModifiers + `([^\s:=$]+?|[^\s:=$]*\$[^:=]*?)\s*(:*|\?|\+|!)=\s*(.*)`)
+	makeDefine      = regexp.MustCompile(`^\s*` + makeModifiers + `define\s+([^\s=].*?)\s*(?:(:*|\?|\+|!)=)?\s*$`)
+	makeConditional = regexp.MustCompile(`^\s*(ifn?(eq|def)|else|endif)(\s|\(|$)`)
 	makeInclude     = regexp.MustCompile(`^\s*([-s]?)include\s+(.*)`)
 	makeExport      = regexp.MustCompile(`^\s*(?:export(\s.*)?|\.EXPORT_ALL_VARIABLES *:.*)$`)
 	makeComment     = regexp.MustCompile(`(^|\s)#.*`)
@@ -63,10 +76,12 @@ func readMakefile(s source) book {
 func newMakefile(s source, choice int) *makefile {
 	m := &makefile{
 		choice: choice, contested: map[string]bool{},
-		source: s, exported: map[string]string{}, rules: map[string]task{}, missing: map[string]bool{}, parsed: map[string]bool{}, matches: map[string][]string{},
+		source: s, exported: map[string]string{}, rules: map[string]task{}, missing: map[string]bool{}, parsed: map[string]int{}, matches: map[string][]string{},
+		simple: map[string]bool{}, overridden: map[string]bool{}, leading: map[string]string{}, effects: effects{computed: map[string]string{}},
 		variables: merged(map[string]string{"MAKE": "make", "SHELL": "sh", "RM": "rm", "MAKECMDGOALS": Unknown}, s.environment, map[string]string{"CURDIR": s.here(), "PWD": s.here()}),
 	}
 	m.include(s.file)
+	m.finishLoading()
 	return m
 }
 
@@ -86,7 +101,10 @@ func (m *makefile) book() book {
 // lacks names the included files that make would have to fetch or write. They may add to any target.
 func (m *makefile) lacks() (files []string) {
 	for _, file := range keys(m.missing) {
-		if _, hasRule := m.rules[file]; hasRule || m.missing[file] {
+		if _, hasRule := m.rules[file]; hasRule || m.missing[file] || slices.ContainsFunc(m.patterns, func(pattern string) bool {
+			_, fits := stemOf(pattern, file)
+			return fits && pattern != "%" && m.rules[pattern].hasRecipe()
+		}) {
 			files = append(files, file)
 		}
 	}
@@ -94,11 +112,19 @@ func (m *makefile) lacks() (files []string) {
 }
 
 func (m *makefile) include(file string) {
-	if !m.parsed[file] {
-		m.parsed[file] = true
-		m.variables["MAKEFILE_LIST"] += " /" + file
-		m.parse(text(m.tree, file))
+	if slices.Contains(m.open, file) {
+		return
+	} else if m.parsed[file]++; m.parsed[file] > mostRounds {
+		m.missing[file] = true
+		return
 	}
+	m.variables["MAKEFILE_LIST"] = bounded(m.variables["MAKEFILE_LIST"] + " /" + file)
+	m.open = append(m.open, file)
+	m.parse(continuedComment.ReplaceAllStringFunc(text(m.tree, file), func(comment string) string {
+		// In a recipe it is the shell's comment.
+		return map[bool]string{true: comment[:len(comment)-1], false: comment}[comment[0] == '\t']
+	}))
+	m.open = m.open[:len(m.open)-1]
 }
 
 func (m *makefile) parse(source string) {
@@ -106,23 +132,43 @@ func (m *makefile) parse(source string) {
 	lines := strings.Split(strings.ReplaceAll(source, "\\\n", " "), "\n")
 	for i := 0; i < len(lines); i++ {
 		if recipe, is := strings.CutPrefix(lines[i], (m.variables[".RECIPEPREFIX"] + "\t")[:1]); is && targets != nil {
+			m.guard(recipe, m.conditions...)
 			m.extend(targets, task{scripts: []string{m.conditional(recipe)}})
 			continue
 		}
 		line := makeComment.ReplaceAllString(lines[i], "")
 		switch keyword, define := strings.TrimSpace(makeConditional.FindString(line)), makeDefine.FindStringSubmatch(line); {
 		case define != nil:
-			length := max(1, slices.IndexFunc(lines[i:], func(line string) bool { return strings.HasPrefix(strings.TrimSpace(line), "endef") }))
-			m.set(nil, define[1] != "", define[2], "", strings.Join(lines[i+1:min(i+length, len(lines))], "\n"))
+			length := defineLength(lines[i:])
+			m.set(nil, define[1], define[2], define[3], strings.Join(lines[i+1:i+length], "\n"))
 			i += length
-		case keyword == "endif":
-			m.conditions--
 		case strings.HasPrefix(keyword, "if"):
-			m.conditions++
+			m.conditions = append(m.conditions, m.expand(keepingCommands(line), nil))
+		case keyword == "else" && len(m.conditions) > 0:
+			m.conditions[len(m.conditions)-1] = bounded(m.conditions[len(m.conditions)-1] + m.expand(keepingCommands(line), nil))
+		case keyword == "endif" && len(m.conditions) > 0:
+			m.conditions = m.conditions[:len(m.conditions)-1]
 		case keyword == "" && strings.TrimSpace(line) != "":
+			m.guard(line, m.conditions...)
 			targets = m.declare(line)
 		}
 	}
+}
+
+// defineLength counts the lines before the endef of the first, since definitions may be nested.
+func defineLength(lines []string) int {
+	depth := 0
+	for i, line := range lines {
+		if i == 0 || makeDefine.MatchString(line) && line[0] != '\t' {
+			depth++
+		} else if strings.HasPrefix(strings.TrimSpace(line), "endef") {
+			depth--
+		}
+		if depth == 0 {
+			return i
+		}
+	}
+	return len(lines)
 }
 
 // declare takes a line that is no recipe, and returns the targets whose recipe may follow.
@@ -132,12 +178,7 @@ func (m *makefile) declare(line string) (targets []string) {
 	if _, _, hasColon := splitOutside(head, ":"); !assigns && !hasColon && strings.HasPrefix(strings.TrimSpace(line), "$") {
 		m.evaluate(m.expand(line, nil))
 	} else if set := makeVariable.FindStringSubmatch(line); set != nil && assigns {
-		name := strings.TrimSpace(m.expand(set[4], nil))
-		if given, isGiven := m.given[name]; isGiven && set[3] != "" {
-			m.variables[name], m.given = given, merged(m.given)
-			delete(m.given, name)
-		}
-		m.set(strings.Fields(m.expand(set[1], nil)), set[2] != "", name, set[5], set[6])
+		m.set(strings.Fields(m.expand(set[1], nil)), set[2], set[3], set[4], set[5])
 	} else if export := makeExport.FindStringSubmatch(line); export != nil {
 		names := strings.TrimSpace(m.expand(export[1], nil))
 		m.exportsAll = m.exportsAll || strings.TrimSpace(export[1]) == "" || isComputed(names)
@@ -148,12 +189,14 @@ func (m *makefile) declare(line string) (targets []string) {
 		for _, name := range strings.Fields(substitution.ReplaceAllString(m.expand(include[2], nil), Unknown)) {
 			files := m.wildcard(name)
 			if files == nil {
-				m.missing[name] = include[1] == "" && m.conditions == 0 || isComputed(name)
+				m.missing[name] = include[1] == "" && len(m.conditions) == 0 || isComputed(name)
 			}
 			for _, file := range files {
 				m.include(resolve(m.dir, file))
 			}
 		}
+	} else if unfollowed.MatchString(line) {
+		m.cannotFollow(strings.Fields(line)...)
 	} else if strings.Contains(head, ":") {
 		return m.rule(head, recipe)
 	}
@@ -164,28 +207,58 @@ func (m *makefile) declare(line string) (targets []string) {
 func (m *makefile) evaluate(text string) {
 	if m.evaluations++; m.evaluations > mostCalls || strings.TrimSpace(text) == Unknown {
 		m.missing["$(eval)"] = true
-	} else if !strings.HasPrefix(strings.TrimSpace(text), "$( ") {
+	} else if strings.HasPrefix(strings.TrimSpace(text), "$( ") {
+		m.runs(text)
+	} else {
 		m.parse(text)
 	}
 }
 
-func (m *makefile) set(targets []string, exports bool, name, operator, value string) {
-	if strings.HasPrefix(operator, ":") {
-		value = strings.ReplaceAll(m.expand(value, nil), "$", "$$")
+// inheritedValue stands for what a target's variable holds without that target's own assignments.
+const inheritedValue = "$(" + Unknown + ")"
+
+func (m *makefile) set(targets []string, modifiers, name, operator, value string) {
+	name = strings.TrimSpace(m.expand(name, nil))
+	overrides, isGlobal := strings.Contains(modifiers, "override"), len(targets) == 0
+	if given, isGiven := m.given[name]; isGiven && overrides {
+		m.variables[name], m.given = given, merged(m.given)
+		delete(m.given, name)
+	} else if m.overridden[name] && !overrides && isGlobal {
+		return
+	}
+	if strings.Contains(modifiers, "private") {
+		m.cannotFollow("private", name)
+	}
+	isSimple := strings.HasPrefix(operator, ":") || isGlobal && operator == "+" && m.simple[name]
+	if isSimple {
+		own := m.rules[append(targets, "")[0]].bequeathed
+		value = m.expand(value, own)
+		m.computed[name] = bounded(m.computed[name] + value)
+		value = strings.ReplaceAll(value, "$", "$$")
+	} else if operator == "!" {
+		m.computed[name] = m.expand("$(shell "+value+")", nil)
+	}
+	if isGlobal {
+		m.simple[name], m.overridden[name] = isSimple, overrides && len(m.conditions) == 0
+	}
+	if name == ".DEFAULT_GOAL" && value == "" {
+		m.first, m.hasFirst = nil, false
 	}
 	value = m.conditional(value)
 	exported := map[string]string{}
-	if exports {
+	if _, isInherited := m.environment[name]; isInherited || slices.Contains(strings.Fields(modifiers), "export") {
 		exported[name] = ""
 	}
 	for _, target := range targets {
 		old, isSet := m.rules[target].bequeathed[name]
-		if !isSet {
+		if !isSet && operator == "+" {
+			old = inheritedValue
+		} else if !isSet {
 			old, isSet = m.variables[name]
 		}
 		m.extend([]string{target}, task{bequeathed: map[string]string{name: m.assigned(name, old, isSet, operator, value)}, env: exported})
 	}
-	if old, isSet := m.variables[name]; len(targets) == 0 {
+	if old, isSet := m.variables[name]; isGlobal {
 		m.variables[name] = m.assigned(name, old, isSet, operator, value)
 		maps.Copy(m.exported, exported)
 	}
@@ -197,21 +270,21 @@ func (m *makefile) assigned(name, old string, isSet bool, operator, value string
 		value = old + " " + value
 	case operator == "!":
 		value = "$(shell " + value + ")"
-	case m.conditions > 0 && !extends(value, old):
+	case len(m.conditions) > 0 && !extends(value, old):
 		if agreed := either(old, value); agreed != Unknown || m.contested[name] {
 			value = agreed
 		} else {
 			value = []string{old, value}[m.choice]
 		}
 		m.contested[name] = true
-	case operator == "?" && isSet && m.conditions == 0:
+	case operator == "?" && isSet && len(m.conditions) == 0:
 		value = old
 	}
 	return bounded(value)
 }
 
 func (m *makefile) conditional(text string) string {
-	if m.conditions > 0 {
+	if len(m.conditions) > 0 {
 		return perhaps(text)
 	}
 	return text

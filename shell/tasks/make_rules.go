@@ -11,19 +11,39 @@ import (
 func (m *makefile) rule(head, recipe string) (targets []string) {
 	head = substitution.ReplaceAllString(listsFiles.ReplaceAllString(m.expand(head, nil), ""), Unknown)
 	parts := strings.Split(strings.NewReplacer("::", ":", "&:", ":", "|", " ").Replace(head), ":")
-	for _, target := range strings.Fields(parts[0]) {
+	for _, target := range m.names(parts[0]) {
 		target = path.Clean(target)
-		own := task{needs: strings.Fields(parts[len(parts)-1]), scripts: []string{recipe}}
+		own := task{needs: m.names(parts[len(parts)-1]), scripts: []string{recipe}}
 		if len(parts) > 2 {
 			stem, fits := stemOf(strings.TrimSpace(parts[1]), target)
 			own = own.withStem(map[bool]string{true: stem, false: Unknown}[fits])
 		}
-		m.extend([]string{target}, own)
-		if targets = append(targets, target); m.first == nil && target[0] != '.' && !strings.Contains(target, "%") {
-			m.first = []string{target}
+		if !m.rules[target].hasRecipe() {
+			m.leading[target] = append(own.needs, "")[0]
 		}
+		m.extend([]string{target}, own)
+		targets = append(targets, target)
+	}
+	if goal := slices.IndexFunc(targets, mayBeGoal); goal >= 0 && !m.hasFirst {
+		m.first, m.hasFirst = append(m.first, targets[goal]), len(m.conditions) == 0
 	}
 	return targets
+}
+
+func mayBeGoal(target string) bool {
+	return (target[0] != '.' || strings.Contains(target, "/")) && !strings.Contains(target, "%")
+}
+
+// names are the targets or prerequisites of a rule, with their wildcards filled in.
+func (m *makefile) names(list string) (names []string) {
+	for _, name := range strings.Fields(list) {
+		if strings.ContainsAny(name, "*?[") && m.wildcard(name) != nil {
+			names = append(names, m.wildcard(name)...)
+		} else if name != ".WAIT" {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func (m *makefile) extend(targets []string, more task) {
@@ -69,10 +89,20 @@ func (m *makefile) ruleFor(target string) (task, bool) {
 	hasRecipe := rule.hasRecipe()
 	for _, pattern := range m.patterns {
 		stem, fits := stemOf(strings.Replace(pattern, Unknown, "%", 1), target)
-		if more := m.rules[pattern]; fits && len(more.scripts) == 0 {
+		if folder, name := path.Split(target); !fits && !strings.ContainsAny(pattern, "/"+Unknown) && !hasRecipe && m.rules[pattern].hasRecipe() {
+			if _, fitsName := stemOf(pattern, name); fitsName {
+				exists, rule = true, rule.with(unread(pattern, "in", folder))
+			}
+		} else if more := m.rules[pattern]; fits && len(more.scripts) == 0 {
 			rule = more.with(rule)
 		} else if fits && !hasRecipe && pattern != target && m.applies(pattern, target) {
-			exists, rule = true, rule.with(more.withStem(stem))
+			exists, rule = true, more.withStem(stem).with(rule)
+		}
+	}
+	for _, suffix := range slices.Concat(m.rules[".SUFFIXES"].needs, []string{".c", ".sh"}) {
+		from := strings.TrimSuffix(target, path.Ext(target)) + suffix
+		if _, isMade := m.rules[from]; !hasRecipe && m.rules[suffix+path.Ext(target)].hasRecipe() && (isMade || m.tree.Has(resolve(m.dir, from))) {
+			exists, rule = true, rule.with(unread(suffix+path.Ext(target), target))
 		}
 	}
 	if !exists && m.tree.Has(resolve(m.dir, target)) {
@@ -88,13 +118,22 @@ func (m *makefile) find(target string, _ []string, inherited map[string]string) 
 	rule, exists := m.ruleFor(target)
 	exported := merged(m.exported)
 	if m.exportsAll {
-		exported = merged(exported, m.variables)
+		exported = merged(exported, m.variables, rule.bequeathed)
+		delete(exported, "*")
 	}
 	rule = rule.with(task{env: exported})
+	for name, value := range rule.bequeathed {
+		rule.bequeathed[name] = bounded(strings.Replace(value, inheritedValue, cmp.Or(inherited[name], m.variables[name]), 1))
+	}
+	first := append(rule.needs, "")[0]
+	if m.rules[target].hasRecipe() {
+		first = cmp.Or(m.leading[target], first)
+	}
 	variables := merged(inherited, rule.bequeathed, map[string]string{
-		"@": target, "*": cmp.Or(rule.bequeathed["*"], Unknown), "<": strings.Join(rule.needs[:min(1, len(rule.needs))], ""), "^": strings.Join(rule.needs, " "),
-		"?": Unknown, "@D": path.Dir(target), "@F": path.Base(target), "<D": Unknown, "<F": Unknown,
+		"@": target, "*": cmp.Or(rule.bequeathed["*"], Unknown), "<": first, "^": strings.Join(rule.needs, " "), "@D": path.Dir(target), "@F": path.Base(target),
 	})
+	// What the recipe's own text runs is for this target alone.
+	defer func(loaded int) { m.loading = m.loading[:loaded] }(len(m.loading))
 	for name := range rule.env {
 		rule.env[name] = m.expand("$("+name+")", variables)
 	}
@@ -103,6 +142,19 @@ func (m *makefile) find(target string, _ []string, inherited map[string]string) 
 	}
 	if _, isOneShell := m.rules[".ONESHELL"]; isOneShell {
 		rule.scripts = []string{strings.Join(rule.scripts, "\n")}
+	} else {
+		rule.scripts = strings.FieldsFunc(strings.Join(rule.scripts, "\n"), func(letter rune) bool { return letter == '\n' })
+	}
+	if starter := m.expand("$(SHELL) $(.SHELLFLAGS)", variables); rule.hasRecipe() && !isPlainShell(besideShell.ReplaceAllString(starter, "$1")) {
+		rule = rule.with(unread("SHELL", starter))
+	}
+	rule.scripts = slices.Concat(m.loading, rule.scripts)
+	rule.needs = append(rule.needs, strings.Fields(m.expand("$(.EXTRA_PREREQS)", variables))...)
+	// make first brings its own files up to date.
+	for _, file := range keys(m.parsed) {
+		if own := strings.TrimPrefix(file, m.dir+"/"); own != target && (m.rules[own].hasRecipe() || len(m.rules[own].needs) > 0) {
+			rule.needs = append(rule.needs, own)
+		}
 	}
 	for _, file := range m.lacks() {
 		rule = rule.with(unread("include", file))

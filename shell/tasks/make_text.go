@@ -72,21 +72,39 @@ func (t makeText) reference(name string) string {
 	}
 	switch function {
 	case "shell":
-		return t.output(strings.TrimSpace(t.expand(rest)))
+		t.lastShell = t.output(strings.TrimSpace(t.expand(rest)))
+		return t.lastShell
+	case "":
+		// $(eval) reads a command's substitution a second time.
+		return "$(" + name + ")"
 	case "eval":
 		t.evaluate(t.expand(rest))
 		return ""
-	case "info", "warning", "error":
+	case "info", "warning":
+		t.runs(t.expand(rest))
+		return ""
+	case "error":
 		return ""
 	case "wildcard":
-		return strings.Join(t.wildcard(t.expand(rest)), " ")
+		if rest = t.expand(rest); isComputed(rest) {
+			return Unknown
+		}
+		return strings.Join(t.wildcard(rest), " ")
+	case "abspath", "realpath":
+		return t.absolute(t.expand(rest))
 	case "if", "or":
 		value := ""
+		if stops(rest) {
+			t.guard(rest, t.expand(keepingCommands(arguments[0])))
+		}
 		for _, branch := range arguments[map[string]int{"if": 1}[function]:] {
 			value = either(value, t.expand(branch))
 		}
 		return value
 	case "call":
+		if called := strings.TrimSpace(t.expand(arguments[0])); isListed(called, makeFunctions) {
+			return t.reference(called + " " + strings.Join(arguments[1:], ","))
+		}
 		values := map[string]string{}
 		for i, argument := range arguments {
 			values[string(rune('0'+i))] = t.expand(argument)
@@ -103,6 +121,16 @@ func (t makeText) reference(name string) string {
 		arguments[i] = t.expand(arguments[i])
 	}
 	return wordFunction(function, arguments)
+}
+
+func (m *makefile) absolute(list string) string {
+	names := strings.Fields(list)
+	for i, name := range names {
+		if !isComputed(list) {
+			names[i] = path.Join("/", resolve(m.dir, name))
+		}
+	}
+	return strings.Join(names, " ")
 }
 
 // output knows the commands by which a Makefile finds its folder. Any other becomes a substitution for the shell.
@@ -142,6 +170,10 @@ func (t makeText) variable(name string) string {
 		return value
 	} else if value, isSet := t.own[name]; isSet {
 		return t.expand(value)
+	} else if name == ".SHELLSTATUS" {
+		return t.lastShell
+	} else if isListed(name, `[?+|%] [*<^+?%][DF]`) {
+		return Unknown
 	}
 	return t.expand(t.variables[name])
 }

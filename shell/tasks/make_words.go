@@ -6,13 +6,16 @@ import (
 	"strings"
 )
 
+const makeFunctions = `shell eval file guile wildcard abspath realpath if or and foreach call let intcmp value origin flavor info warning error ` +
+	`strip sort (pat)?subst filter(-out)? findstring (first|last)?word words wordlist add(pre|suf)fix (not)?dir basename suffix join`
+
 // wordFunction is one of make's functions that only rearrange text. Its arguments are expanded.
 func wordFunction(function string, arguments []string) string {
 	last := arguments[len(arguments)-1]
 	first, second, words := strings.TrimSpace(arguments[0]), strings.TrimSpace(arguments[min(1, len(arguments)-1)]), strings.Fields(last)
-	if isListed(function, "strip sort abspath realpath") || isListed(function, "filter filter-out") && isComputed(first+last) {
+	if isListed(function, "strip sort") || isListed(function, "filter filter-out") && isComputed(first+last) {
 		return last
-	} else if isComputed(strings.Join(arguments, "")) {
+	} else if isComputed(strings.Join(arguments, "")) || isListed(function, "file guile intcmp join words") {
 		return Unknown
 	}
 	fits := func(word string) bool {
