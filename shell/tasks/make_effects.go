@@ -19,7 +19,7 @@ type effects struct {
 var (
 	unfollowed = regexp.MustCompile(`^\s*(override\s+)?(undefine|-?load)\s`)
 	// changesReading is an option in MAKEFLAGS that sets a variable, or has make read more.
-	changesReading = regexp.MustCompile(`(^|\s)(\w\S*=|-?[a-zA-Z]*[eE][a-zA-Z]*(\s|$)|-I|--(eval|environment-overrides|include-dir))`)
+	changesReading = regexp.MustCompile(`(^|\s)(\w\S*=|-?[a-z]*e[a-z]*(\s|$)|-[EI]|--(eval|environment-overrides|include-dir))`)
 	picksText      = regexp.MustCompile(`\$\((findstring|(first|last)?words?|(pat)?subst) `)
 	// besideShell is what finds a shell, or changes only how it matches files.
 	besideShell = regexp.MustCompile(`\$\( (?:which|command -v) (\w+)[^)]*\)|(?:\S*env )?PATH=\S*|-O \w+`)
@@ -77,7 +77,7 @@ func (m *makefile) finishLoading() {
 			m.runs(m.computed[name])
 		}
 	}
-	if flags := m.expand("$(MAKEFLAGS) $(GNUMAKEFLAGS)", nil); changesReading.MatchString(flags) {
+	if flags := m.expand("$(MAKEFLAGS) $(GNUMAKEFLAGS)", nil); changesReading.MatchString(substitution.ReplaceAllString(flags, "")) {
 		m.cannotFollow("MAKEFLAGS", flags)
 	}
 	if files := m.expand("$(MAKEFILES)", nil); files != "" && slices.Contains(keys(merged(m.exported, m.environment)), "MAKEFILES") {
