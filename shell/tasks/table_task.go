@@ -2,6 +2,7 @@ package tasks
 
 import (
 	"cmp"
+	"regexp"
 	"strings"
 
 	"shardgate/shell"
@@ -103,6 +104,26 @@ func (r tableReader) need(need any, beside table, key string) task {
 		return task{needs: []string{name}}
 	}
 	return task{scripts: []string{r.invoke + " " + cmp.Or(name, Unknown) + " " + shell.Quote(more...)}}
+}
+
+// shellSyntax is an escape, a quotation, a comment, or a mark that only a shell gives a meaning.
+var shellSyntax = regexp.MustCompile(`\\.|'[^']*'|"(\\.|[^"\\])*"|(^|\s)#.*|[<>|&;()$\n` + "`]")
+
+// withoutShell is shell text for a command that is only split into words. dollar is what a $ becomes, for a tool that expands no variables `\$`.
+func withoutShell(command, dollar string) string {
+	return shellSyntax.ReplaceAllStringFunc(command, func(part string) string {
+		switch {
+		case part == "\n" || strings.HasPrefix(strings.TrimSpace(part), "#"):
+			return " "
+		case part[0] == '"':
+			return strings.NewReplacer(`\\`, `\\`, `\$`, `\\\$`, "`", "\\`", "$", dollar).Replace(part)
+		case part == "$":
+			return dollar
+		case len(part) == 1:
+			return `\` + part
+		}
+		return part
+	})
 }
 
 // isPlainShell tells a command that only starts a shell, with its options.

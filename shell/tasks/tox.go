@@ -16,7 +16,8 @@ var (
 	toxCondition = regexp.MustCompile(`^\s*(?:([\w.!{}-]+(?:, *[\w.!{}-]+)*): )?\s*(?:[-!] *)?`)
 	toxComment   = regexp.MustCompile(`(?m)(^|\s)#.*`)
 	toxSpace     = regexp.MustCompile(`\{[^{}]*\}`)
-	toxRange     = regexp.MustCompile(`([{,]\d+)-(\d+[,}])`)
+	// toxOnlyConditions is a value that an environment may get no line of.
+	toxOnlyConditions = regexp.MustCompile(`^(\s*[\w.!{}, -]+: .*\n?)+$`)
 )
 
 // toxFile has each section's keys, without their underscores.
@@ -40,12 +41,14 @@ func readTox(s source) book {
 		return book{}
 	}
 	b := newBook(environments, func(name string, arguments []string) (task, bool) {
-		return f.find(name, arguments, keys(environments)), true
+		// `tox exec` runs its arguments.
+		return f.find(name, arguments, keys(environments)), environments[name] || !isListed(name, "exec e")
 	})
 	// The nameless environment stands for all that have no section of their own.
 	b.usual = []string{""}
-	written := f.fill(sections["tox"]["envlist"]+sections["tox:tox"]["envlist"], nil, nil, true)
+	written := f.fill(sections["tox"]["envlist"]+sections["tox:tox"]["envlist"]+","+sections["gh"]["python"], nil, nil, true)
 	listed := toxNames(written)
+	written = strings.ReplaceAll(strings.Join(listed, ","), "env:", Unknown)
 	for _, name := range b.all {
 		if name != "" && mayTest(name) && (slices.Contains(listed, name) || isListed(name, `py[\d.]*`) || strings.Contains(written, Unknown)) {
 			b.usual = append(b.usual, name)
@@ -60,11 +63,19 @@ func readTox(s source) book {
 // toxNames expands a list such as `py{311,312}-cli, docs`, as a shell would.
 func toxNames(text string) (names []string) {
 	text = toxSpace.ReplaceAllStringFunc(text, func(choice string) string {
-		choice = toxRange.ReplaceAllString(strings.Join(strings.Fields(choice), ""), "$1..$2")
-		if !strings.Contains(choice, ",") && !strings.Contains(choice, "..") {
-			return strings.Trim(choice, "{}")
+		items := strings.Split(strings.Join(strings.Fields(strings.Trim(choice, "{}")), ""), ",")
+		for i, item := range items {
+			if isListed(item, `\d+-\d+`) {
+				items[i] = "{" + strings.Replace(item, "-", "..", 1) + "}"
+			} else if isListed(item, `\d+- -\d+`) {
+				// The open end depends on tox's version.
+				items[i] = Unknown
+			}
 		}
-		return strings.ReplaceAll(choice, ",", "|")
+		if len(items) == 1 {
+			return items[0]
+		}
+		return "{" + strings.Join(items, "|") + "}"
 	})
 	for _, name := range strings.Fields(strings.ReplaceAll(text, ",", " ")) {
 		word := &syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: strings.ReplaceAll(name, "|", ",")}}}
@@ -76,7 +87,10 @@ func toxNames(text string) (names []string) {
 
 // find takes a name that is partly unknown for all that it could be.
 func (f toxFile) find(name string, arguments, all []string) (t task) {
-	if name == "ALL" || strings.Contains(name, Unknown) {
+	if strings.ContainsAny(name, "{}") {
+		name = "ALL"
+	}
+	if name == "ALL" || strings.Contains(name, Unknown) && f.sections["testenv:"+name] == nil {
 		pattern := strings.NewReplacer(Unknown, "*", "ALL", "*").Replace(name)
 		for _, other := range all {
 			if other == "" || matches(pattern, other) && mayTest(other) && MayGate(other) {
@@ -85,12 +99,9 @@ func (f toxFile) find(name string, arguments, all []string) (t task) {
 		}
 		return t
 	}
+	settings := f.settings(name)
 	lines := func(key string) (kept []string) {
-		value, isOwn := f.sections["testenv:"+name][key]
-		if !isOwn {
-			value = f.sections["testenv"][key]
-		}
-		for line := range strings.SplitSeq(f.fill(value, nil, nil, true), "\n") {
+		for line := range strings.SplitSeq(f.fill(settings[key], nil, nil, true), "\n") {
 			condition := toxCondition.FindStringSubmatch(line)
 			mayApply := slices.ContainsFunc(strings.Split(condition[1], ","), func(factor string) bool { return strings.Contains(factor, "!") || mayTest(factor) })
 			if line = strings.TrimSpace(line[len(condition[0]):]); line != "" && mayApply {
@@ -103,22 +114,28 @@ func (f toxFile) find(name string, arguments, all []string) (t task) {
 	for _, line := range lines("setenv") {
 		if name, value, isSet := strings.Cut(line, "="); isSet {
 			name = strings.TrimSpace(name)
-			t.env[name] = either(t.env[name], f.fill(value, f.environment, arguments, false))
+			t.env[name] = either(t.env[name], value)
 		} else {
 			t.env[Unknown] = Unknown
 		}
 	}
 	env := merged(f.environment, t.env)
+	for _, name := range keys(t.env) {
+		// A value sees the others, and under its own name the caller's.
+		env[name] = f.environment[name]
+		env[name] = bounded(f.fill(t.env[name], env, arguments, false))
+		t.env[name] = env[name]
+	}
 	for _, line := range lines("changedir") {
 		t.dir = either(t.dir, f.fill(toxComment.ReplaceAllString(line, ""), env, arguments, false))
 	}
-	for _, line := range slices.Concat(lines("commandspre"), lines("commands"), lines("commandspost")) {
-		t.scripts = append(t.scripts, f.fill(strings.ReplaceAll(line, " []", " {posargs}"), env, arguments, false))
+	for _, line := range slices.Concat(lines("extrasetupcommands"), lines("commandspre"), lines("commands"), lines("commandspost")) {
+		t.scripts = append(t.scripts, withoutShell(f.fill(strings.ReplaceAll(line, " []", " {posargs}"), env, arguments, false), `\$`))
 	}
-	if bases := lines("base"); bases != nil {
-		return t.with(unread(append([]string{"base"}, bases...)...))
+	for _, line := range slices.Concat(lines("installcommand"), lines("listdependenciescommand")) {
+		t.scripts = append(t.scripts, "cd "+shell.Quote(f.here())+"\n"+withoutShell(f.fill(line, env, arguments, false), `\$`))
 	}
-	return t
+	return t.with(f.unreadSettings(settings))
 }
 
 // fill makes tox's substitutions, or only those that take in another key's lines.
@@ -134,7 +151,8 @@ func (f toxFile) fill(text string, env map[string]string, arguments []string, on
 		case "posargs":
 			return cmp.Or(shell.Quote(arguments...), rest)
 		case "tty":
-			return strings.TrimSuffix(rest, ":")
+			atTerminal, otherwise, _ := strings.Cut(rest, ":")
+			return cmp.Or(otherwise, atTerminal)
 		case "env":
 			name, otherwise, _ := strings.Cut(rest, ":")
 			return cmp.Or(env[name], otherwise)

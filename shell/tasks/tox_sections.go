@@ -54,7 +54,16 @@ func toxFromINI(text string) (map[string]map[string]string, error) {
 
 func toxFromTOML(root table) map[string]map[string]string {
 	listed := slices.Concat(scalars(root["env_list"]), scalars(root["envlist"]), keys(at(root, "env_base")))
-	sections := map[string]map[string]string{"tox": {"envlist": strings.Join(listed, ",")}}
+	for _, names := range at(root, "gh.python") {
+		listed = append(listed, scalars(names)...)
+	}
+	sections := map[string]map[string]string{"tox": {}}
+	for key, value := range root {
+		if _, isSection := value.(table); !isSection {
+			sections["tox"][strings.ReplaceAll(key, "_", "")] = scalar(value)
+		}
+	}
+	sections["tox"]["envlist"] = strings.Join(listed, ",")
 	environments := table{"testenv": root["env_run_base"]}
 	for _, group := range []string{"env", "env_base"} {
 		for name, environment := range at(root, group) {
@@ -83,9 +92,11 @@ func toxLines(key string, value any) (lines []string) {
 			}
 		}
 		return lines
+	} else if strings.HasSuffix(key, "command") {
+		return []string{toxWords(value)}
 	}
 	for _, item := range list(value) {
-		if strings.HasPrefix(key, "commands") {
+		if strings.Contains(key, "commands") {
 			item = toxWords(item)
 		}
 		lines = append(lines, scalar(item))
