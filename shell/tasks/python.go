@@ -11,10 +11,16 @@ import (
 var (
 	usesTaskLibrary = regexp.MustCompile(`\b(nox|invoke)\w*\b|(?m)^@task\b`)
 	// takesInTests brings a task for tests from another file, or names one anew.
-	takesInTests = regexp.MustCompile(`(?m)^(from \S+ )?import (\([^)]*|.*)\b(tests?|e2e)\b|add_(task|collection)\(.*\b(tests?|e2e)\b["']|from_module\(.*test`)
+	takesInTests = regexp.MustCompile(`(?m)^(from \S+ )?import (\([^)]*|.*)\b(tests?|e2e)\b|add_(task|collection)\(.*\b(tests?|e2e)\b["']|from_module\(.*test|` +
+		`Collection\([^)]*\b(tests?|e2e) ?["'=]`)
+	// hidesTasks declares them in a block or by a call, where they are not read.
+	hidesTasks = regexp.MustCompile(`(?m)^[ \t]+@((nox\.)?session\b|task\b.*\s+def \w*test)|^[^@#\n]*\bnox\.session\(`)
 	// pythonVariant is what nox adds to the name of a session that runs in several ways.
-	pythonVariant = regexp.MustCompile(`(-(pypy-?)?[\d.t` + Unknown + `]+)?(\(.*\))?$`)
+	pythonVariant = regexp.MustCompile(`(-(pypy-?)?[\d.t` + Unknown + `]+|-\{python\})?(\(.*\))?$`)
 )
+
+// literalNames is an expression for strings in any brackets, with nothing to compute.
+const literalNames = `([][(),]|"[^"]*"|'[^']*')*`
 
 // pythonFile is a file of nox or Invoke.
 type pythonFile struct {
@@ -24,6 +30,8 @@ type pythonFile struct {
 	tasks map[string]task
 	// byDefault are those that a call without a name runs.
 	byDefault []string
+	// marked is Invoke's default task, which runs whatever its name.
+	marked []string
 }
 
 func readPython(s source) book {
@@ -46,8 +54,13 @@ func readPython(s source) book {
 	if b.unnamed = slices.DeleteFunc(f.byDefault, func(name string) bool { return !mayTest(name) }); isNox {
 		b.usual = append(b.usual, b.unnamed...)
 	}
-	if chosen := s.environment["NOXSESSION"]; chosen != "" {
+	if chosen := s.environment["NOXSESSION"]; !isNox {
+		b.unnamed = f.marked
+	} else if chosen != "" {
 		b.unnamed = strings.Split(chosen, ",")
+	}
+	if hidesTasks.MatchString(s.text()) || isNox && strings.Contains(s.text(), " import *") {
+		b.usual = append(b.usual, Unknown)
 	}
 	if takesInTests.MatchString(s.text()) && !b.has("test") {
 		b.usual = append(b.usual, "test")
@@ -59,7 +72,7 @@ func newPythonFile(lines []pythonLine, isNox bool) *pythonFile {
 	f := &pythonFile{functions: map[string][]pythonLine{}, tasks: map[string]task{}}
 	var decorators [][]string
 	var listed []string
-	function := ""
+	function, isComputed := "", false
 	for _, line := range lines {
 		if line.indent == 0 {
 			switch at := slices.Index(line.tokens, "def"); {
@@ -74,10 +87,14 @@ func newPythonFile(lines []pythonLine, isNox bool) *pythonFile {
 			}
 			decorators = nil
 		}
-		if strings.Contains(strings.Join(line.tokens, ""), "options.sessions") {
+		if _, option, is := strings.Cut(strings.Join(line.tokens, ""), "options."); is && isListed(option, `(sessions|keywords|tags)\b(?s:.*)`) {
 			listed = append(append(listed, stringsIn(line.tokens)...), "")
+			isComputed = isComputed || !isListed(option, `sessions(\+?=|\.append|\.extend)`+literalNames)
 		}
 		f.functions[function] = append(f.functions[function], line)
+	}
+	if isComputed {
+		listed = append(listed, slices.DeleteFunc(keys(f.tasks), func(name string) bool { return !MayGate(name) })...)
 	}
 	if listed != nil {
 		f.byDefault = slices.DeleteFunc(listed, func(name string) bool { return name == "" })
@@ -102,12 +119,13 @@ func (f *pythonFile) declare(function string, decorators [][]string, isNox bool)
 			case "aliases":
 				names = append(names, stringsIn(value)...)
 			case "default":
-				isDefault = slices.Contains(value, "True")
-			case "requires":
-				t.needs = append(t.needs, stringsIn(value)...)
-			case "pre", "post":
+				isDefault = strings.Join(value, "") != "False"
+			case "requires", "pre", "post":
 				for _, need := range items(value) {
 					t.needs = append(t.needs, calledTask(need))
+				}
+				if !isOneList(value) {
+					t.needs = append(t.needs, strings.Join(value, ""))
 				}
 			default:
 				if !slices.Contains(argument, "=") || argument[0] == "call" {
@@ -122,15 +140,20 @@ func (f *pythonFile) declare(function string, decorators [][]string, isNox bool)
 	for _, name := range names {
 		f.tasks[name] = t
 	}
+	if isDefault {
+		f.marked = names[:1]
+	}
 	if isDefault && MayGate(names[0]) {
 		f.byDefault = append(f.byDefault, names[0])
 	}
 }
 
-// calledTask is the name in `name` or in Invoke's `call(name, ...)`.
+// calledTask is the name in `name`, in `"name"` or in Invoke's `call(name, ...)`.
 func calledTask(tokens []string) string {
 	if len(tokens) > 2 && tokens[0] == "call" {
 		return tokens[2]
+	} else if name := pythonText(tokens...); name != Unknown {
+		return name
 	}
 	return strings.Join(tokens, "")
 }

@@ -48,6 +48,12 @@ func items(tokens []string) (all [][]string) {
 	return all
 }
 
+// isOneList tells tokens that are all within one bracket.
+func isOneList(tokens []string) bool {
+	depth := 0
+	return len(tokens) > 1 && slices.IndexFunc(tokens, func(token string) bool { depth += nesting(token); return depth == 0 }) == len(tokens)-1
+}
+
 var (
 	pythonString = regexp.MustCompile(`(?s)^([rbfRBF]*)(?:"""(.*)"""|'''(.*)'''|"(.*)"|'(.*)')$`)
 	pythonField  = regexp.MustCompile(`\{[^{}]*\}`)

@@ -9,7 +9,11 @@ import (
 	"shardgate/shell"
 )
 
-const pythonRuns = `run run_always run_install check_call check_output call system Popen sudo`
+const (
+	pythonRuns = `run run_always run_install check_call check_output call system Popen sudo`
+	// pythonStarts run a program or a module, with arguments that are not read.
+	pythonStarts = `install_and_run_script main popen get(status)?output (exec|spawn)[lv]p?e? create_subprocess_\w+ run_(path|module)`
+)
 
 // pythonVariable finds, among tokens with a space between them, a name that is put into an environment.
 var pythonVariable = regexp.MustCompile(`["']([A-Z][A-Z\d_]+)["'] (?::|\] = )|setdefault \( ["']([A-Z][A-Z\d_]+)|[(,] ([A-Z][A-Z\d_]+) = `)
@@ -93,10 +97,14 @@ func (f *pythonFile) commands(tokens []string, runner string) (commands string) 
 		case isListed(name, pythonRuns):
 			commands, isRun = commands+"(\n"+exports+pythonCommand(arguments)+"\n)\n", true
 		case name == "notify":
-			commands += "nox -s " + shell.Quote(pythonText(first...)) + "\n"
+			posargs := "$POSARGS"
+			if len(arguments) > 1 && !isListed(strings.Join(arguments[1], ""), `(posargs=)?\w+\.posargs`) {
+				posargs = Unknown
+			}
+			commands += "nox -s " + shell.Quote(pythonText(first...)) + " -- " + posargs + "\n"
 		case name == "chdir" || name == "cd":
 			commands += "cd " + shell.Quote(pythonText(first...)) + "\n"
-		case name == "prefix":
+		case name == "prefix" || isListed(name, pythonStarts):
 			commands += unread(name, pythonText(first...)).scripts[0] + "\n"
 		case isListed(name, `\w+`) && slices.ContainsFunc(arguments, func(argument []string) bool {
 			return argument[len(argument)-1] == runner && (len(argument) == 1 || argument[len(argument)-2] == "=")
