@@ -23,15 +23,22 @@ type settingsTool struct {
 }
 
 var (
-	poe = settingsTool{"poe", "poe", "pyproject.toml poe_tasks.*", `(tool\.poe\.)?(groups\.[^.]+\.)?tasks`, `(tool\.poe\.)?env(file)?`, `(tool\.poe\.)?include(_script)?`, true}
+	poe = settingsTool{
+		"poe", "poe", "pyproject.toml poe_tasks.*", `(tool\.poe\.)?(groups\.[^.]+\.)?tasks`, `(tool\.poe\.)?(env(file)?|shell_interpreter)`,
+		`(tool\.poe\.)?(include(_script)?|default_(array_item_)?task_type)`, true,
+	}
 	pdm = settingsTool{"pdm", "pdm run", "pyproject.toml", `scripts`, `scripts\._\.(env(_file)?|working_dir)`, ``, true}
 	// Its runner stands in front of each command.
 	taskipy = settingsTool{"taskipy", "task", "pyproject.toml", `tasks`, `settings\.cwd`, `settings\.runner`, false}
-	hatch   = settingsTool{"hatch", "hatch run", "pyproject.toml hatch.toml", `envs\.[^.]+\.(extra-)?scripts`, `envs\.[^.]+\.env-vars`, `envs\..*overrides\..*\.(env-vars|scripts)`, true}
-	pixi    = settingsTool{"pixi", "pixi run", "pixi.toml pyproject.toml", `((feature|target)\.[^.]+\.)*tasks`, `(.*\.)?activation\.env`, `(.*\.)?activation\.scripts`, false}
-	mise    = settingsTool{
-		"mise", "mise run", "mise.toml mise.*.toml .mise.toml .mise.*.toml mise/*.toml .mise/*.toml .config/mise.toml .config/mise/*.toml .config/mise/conf.d/*.toml",
-		`tasks`, `env task_config\.dir`, `task_config\.includes`, false,
+	hatch   = settingsTool{
+		"hatch", "hatch run", "pyproject.toml hatch.toml", `envs\..+\.(extra-)?scripts`, `envs\..+\.(env-vars|(pre|post)-install-commands)`,
+		`envs\..*overrides\..*[.-](env-vars|scripts|install-commands|args) env\.collectors\.custom`, true,
+	}
+	pixi = settingsTool{"pixi", "pixi run", "pixi.toml pyproject.toml", `((feature|target|environments)\..+\.)?tasks`, `(.*\.)?activation\.env`, `(.*\.)?activation\.scripts`, false}
+	mise = settingsTool{
+		"mise", "mise run", "mise.toml mise.*.toml .mise.toml .mise.*.toml .config/mise.toml .config/mise.*.toml mise/*.toml .mise/*.toml .config/mise/*.toml " +
+			"mise/conf.d/*.toml .mise/conf.d/*.toml .config/mise/conf.d/*.toml mise/conf.d/*/mise.toml .mise/conf.d/*/mise.toml .config/mise/conf.d/*/mise.toml",
+		`tasks`, `env dotenv (settings\.)?env_file task_config\.(dir|shell)`, `include task_config\.includes wrappers monorepo\.task_defaults deps\.[^.]+\.run`, false,
 	}
 )
 
@@ -40,14 +47,22 @@ type settings struct {
 	settingsTool
 	source
 	// written has each task's definitions, and common the keys that all share.
-	written map[string][]any
+	written map[string][]definition
 	common  []any
+	// templates has the environment of Hatch that another inherits from.
+	templates map[string]string
 	// lost names the settings that are unread.
 	lost []string
 }
 
+// definition is a task as it is written, with its environment if that is Hatch's.
+type definition struct {
+	value       any
+	environment string
+}
+
 func (t settingsTool) read(s source) book {
-	all := &settings{settingsTool: t, source: s, written: map[string][]any{}}
+	all := &settings{settingsTool: t, source: s, written: map[string][]definition{}, templates: map[string]string{}}
 	for _, pattern := range strings.Fields(t.files) {
 		for _, file := range matching(s.tree, path.Join(s.dir, pattern)) {
 			// The runner complains of a broken pyproject.toml, if it matters.
@@ -60,11 +75,19 @@ func (t settingsTool) read(s source) book {
 			all.collect("", root)
 		}
 	}
-	if len(all.written)+len(all.lost) == 0 {
+	if t.name == "mise" {
+		all.defineFiles()
+	}
+	if len(all.written)+len(all.lost)+len(all.common) == 0 {
 		return book{}
 	}
 	b := newBook(all.written, all.find)
-	if b.shared = (tableReader{}).task(all.common).env; len(b.usual) == 0 && slices.ContainsFunc(all.lost, func(key string) bool { return strings.Contains(key, "include") }) {
+	shared := (tableReader{}).task(all.common)
+	if b.shared = shared.env; len(all.lost)+len(shared.scripts)+len(all.written["pre_run"])+len(all.written["post_run"]) > 0 {
+		// A program that is started without a task has only its variables to show that more may run.
+		b.shared = fromFile
+	}
+	if len(b.usual) == 0 && slices.ContainsFunc(all.lost, func(key string) bool { return strings.Contains(key, "include") }) {
 		b.usual = []string{"test"}
 	}
 	return b
@@ -74,14 +97,18 @@ func (s *settings) collect(prefix string, part table) {
 	for _, key := range keys(part) {
 		inner, _ := part[key].(table)
 		switch place := prefix + key; {
-		case isListed(place, s.shared):
-			s.common = append(s.common, table{key: part[key]})
 		case isListed(place, s.unread):
 			s.lost = append(s.lost, place)
+		case isListed(place, s.shared) && strings.HasPrefix(key, "shell"):
+			s.common = append(s.common, table{"interpreter": part[key]})
+		case isListed(place, s.shared):
+			s.common = append(s.common, table{key: part[key]})
+		case isListed(place, `envs\..+\.template`):
+			s.templates[strings.TrimSuffix(prefix[len("envs."):], ".")] = scalar(part[key])
 		case isListed(place, s.tasks):
 			s.define(prefix, inner)
 		case s.name == "hatch" && strings.HasPrefix(place, "envs.hatch-test.") && isListed(key, "(default|extra)-args"):
-			s.written["hatch-test:arguments"] = append(s.written["hatch-test:arguments"], table{"cmd": append([]any{"pytest"}, list(part[key])...)})
+			s.written["hatch-test:arguments"] = append(s.written["hatch-test:arguments"], definition{value: "pytest " + shell.Quote(scalars(part[key])...)})
 		}
 		s.collect(prefix+key+".", inner)
 	}
@@ -90,21 +117,73 @@ func (s *settings) collect(prefix string, part table) {
 // define takes a table of tasks. Hatch calls one by its environment's name too.
 func (s *settings) define(prefix string, tasks table) {
 	for _, name := range keys(tasks) {
+		written := definition{value: tasks[name]}
+		// A text is no call of a task to Poe and PDM.
+		if _, isText := written.value.(string); isText && s.lacksShell() {
+			written.value = table{"cmd": written.value}
+		}
 		own, _ := tasks[name].(table)
 		names := append(scalars(own["alias"]), name)
 		if environment, is := strings.CutPrefix(prefix, "envs."); is {
-			names = append(names, strings.TrimSuffix(environment, ".")+":"+name)
+			written.environment = strings.TrimSuffix(environment, ".")
+			names = append(names, written.environment+":"+name)
 		}
 		for _, alias := range names {
 			if name != "_" {
-				s.written[alias] = append(s.written[alias], tasks[name])
+				s.written[alias] = append(s.written[alias], written)
 			}
 		}
 	}
 }
 
+func (t settingsTool) lacksShell() bool { return t.name == "poe" || t.name == "pdm" }
+
+var miseTaskFile = regexp.MustCompile(`^(?:\.?mise[-/]|\.config/mise/)tasks/(.+?)(?:/_default)?(\.\w+)?$`)
+
+// defineFiles takes the scripts and the tables of tasks in mise's folders.
+func (s *settings) defineFiles() {
+	for _, file := range s.tree.Files() {
+		name, isInside := strings.CutPrefix("/"+file, strings.TrimSuffix(s.here(), "/")+"/")
+		if parts := miseTaskFile.FindStringSubmatch(name); !isInside || parts == nil {
+			continue
+		} else if strings.HasPrefix(text(s.tree, file), "#!") {
+			s.define("", table{strings.ReplaceAll(parts[1], "/", ":"): shell.Quote("/" + file)})
+		} else if parts[2] == ".toml" {
+			tasks, err := readTable(s.tree, file)
+			if s.define("", tasks); err != nil {
+				s.lost = append(s.lost, "include "+name)
+			}
+		}
+	}
+}
+
+// sees tells whether a task is within reach of another's definition. Hatch's belong to an environment, and to those that inherit from it.
+func (s *settings) sees(from definition, name string) bool {
+	if from.environment == "" {
+		return s.written[name] != nil
+	}
+	environment := from.environment
+	for range deepestInclude {
+		if s.written[environment+":"+name] != nil {
+			return true
+		}
+		environment = cmp.Or(s.templates[environment], "default")
+	}
+	return false
+}
+
 // rootVariables are how the tools tell a task where the project is.
-var rootVariables = regexp.MustCompile(`\$\{?(POE_ROOT|PIXI_PROJECT_ROOT|MISE_(PROJECT|CONFIG)_ROOT)\b\}?|\{\{ *config_root *\}\}`)
+var rootVariables = regexp.MustCompile(`\$\{?(POE_(ROOT|PWD|CONF_DIR)|(PDM|PIXI|MISE)_(PROJECT|CONFIG|WORKSPACE)_ROOT|(PDM_RUN|INIT|MISE_ORIGINAL)_CWD)\b\}?|\{\{ *(config_root|cwd) *\}\}`)
+
+var poeArguments = regexp.MustCompile(`\$\{?POE_EXTRA_ARGS\b\}?`)
+
+// templateValue keeps a step for a template of mise that runs a command.
+func templateValue(expression string) string {
+	if strings.Contains(expression, "exec(") {
+		return "$(" + Unknown + ")"
+	}
+	return Unknown
+}
 
 func (s *settings) find(name string, arguments []string) (found task, exists bool) {
 	if strings.Contains(name, "*") {
@@ -113,29 +192,38 @@ func (s *settings) find(name string, arguments []string) (found task, exists boo
 	}
 	isPlaced := false
 	fill := func(text string) string {
-		text = filled(rootVariables.ReplaceAllLiteralString(text, s.here()), known(nil))
-		return substituted(text, func(kind, rest string) string {
-			if kind == "args" {
+		text = filled(rootVariables.ReplaceAllLiteralString(text, s.here()), templateValue)
+		return substituted(poeArguments.ReplaceAllString(text, "{args}"), func(kind, rest string) string {
+			if s.name == "taskipy" || kind == "root" && rest != "" {
+				// To taskipy each is a variable, and Hatch can go from the root to its parents.
+				return Unknown
+			} else if kind == "args" {
 				isPlaced = true
 				return cmp.Or(shell.Quote(arguments...), rest)
 			}
-			return known(map[string]string{"pdm": "pdm", "root": s.here()})(kind)
+			return known(map[string]string{"pdm": "pdm", "root": s.here(), "run_cwd": s.here()})(kind)
 		})
 	}
-	r := tableReader{invoke: s.invoke, isTask: func(other string) bool { return s.bare && other != name && s.written[other] != nil }}
-	for _, definition := range s.written[name] {
+	for _, written := range s.written[name] {
+		r := tableReader{invoke: s.invoke, lacksShell: s.lacksShell(), isTask: func(other string) bool { return s.bare && other != name && s.sees(written, other) }}
 		var own task
-		for _, part := range append(slices.Clone(s.common), definition) {
+		for _, part := range append(slices.Clone(s.common), written.value) {
 			own = own.with(r.task(rewritten(part, fill)))
 		}
 		for i := range own.scripts {
-			if !isPlaced && arguments != nil {
+			if len(arguments) > 0 && strings.HasPrefix(own.scripts[i], "#!") {
+				own.scripts[i] = unread(arguments...).scripts[0]
+			} else if !isPlaced && arguments != nil {
 				own.scripts[i] = strings.TrimSpace(own.scripts[i]) + " " + shell.Quote(arguments...)
 			}
 		}
-		found = found.with(own.withParameters(definition).settled())
+		found = found.with(own.withParameters(written.value).settled())
 	}
-	for _, hook := range []string{"pre_" + name, "post_" + name, "pre_run", "post_run", "pre_script", "post_script"} {
+	hooks, installs := []string{"pre_" + name, "post_" + name, "pre_run", "post_run", "pre_script", "post_script"}, s.name == "pdm" && isListed(name, "install sync")
+	if installs {
+		hooks = append(hooks, "pre_install", "post_install", "pre_lock", "post_lock")
+	}
+	for _, hook := range hooks {
 		if s.written[hook] != nil {
 			found.needs = append(found.needs, hook)
 		}
@@ -143,7 +231,7 @@ func (s *settings) find(name string, arguments []string) (found task, exists boo
 	for _, key := range s.lost {
 		found = found.with(unread(key))
 	}
-	return found, s.written[name] != nil
+	return found, s.written[name] != nil || installs && found.needs != nil
 }
 
 // withParameters makes a variable of each that Poe fills from the command line.
@@ -153,10 +241,14 @@ func (t task) withParameters(definition any) task {
 		named, isTable := parameter.(table)
 		if !isTable {
 			named = table{"name": parameter}
-		} else if named["name"] == nil {
-			t.env = merged(t.env, texts(named))
 		}
-		t.env = merged(t.env, map[string]string{scalar(named["name"]): Unknown})
+		names := scalars(named["name"])
+		if names == nil {
+			names = keys(named)
+		}
+		for _, name := range names {
+			t.env = merged(t.env, map[string]string{strings.ReplaceAll(name, "-", "_"): Unknown})
+		}
 	}
 	return t
 }

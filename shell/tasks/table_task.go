@@ -14,18 +14,24 @@ type tableReader struct {
 	invoke string
 	// isTask tells a name that, as a script's first word, means a task.
 	isTask func(name string) bool
+	// lacksShell says that only the key shell gets one.
+	lacksShell bool
 }
 
 // harmlessKeys change nothing of which commands a task may run. Any other that is not read makes it unread.
 const harmlessKeys = `desc(ription)? help summary label prefix prompt msg alias(es)? internal hide silent quiet raw interactive watch ` +
 	`sources generates inputs outputs method status preconditions requires if case platforms run_windows tools timeout confirm wait_for failfast ` +
-	`ignore_(error|fail) keep_going use_(exec|vars) site_packages verbosity capture_stdout default_item_type executor empty_glob ` +
-	`set shopt for vars args environment default-environment clean-env`
+	`ignore_(error|fail) keep_going use_(exec|vars) site_packages verbosity default_item_type executor empty_glob ` +
+	`set shopt for vars args environment default-environment clean-env output(_mode)? prefix_(max|template) ` +
+	`tags optional raw_args retry lock shard enable_tools (deny|allow)_\w+ pass_through_env`
 
 func (r tableReader) task(value any) (t task) {
 	switch value := value.(type) {
 	case nil:
 	case table:
+		if kind := value["default_item_type"]; kind != nil && kind != "ref" {
+			r.isTask, r.lacksShell = nil, kind != "shell"
+		}
 		for _, key := range keys(value) {
 			t = t.with(r.entry(value, key))
 		}
@@ -36,6 +42,9 @@ func (r tableReader) task(value any) (t task) {
 	default:
 		// Hatch marks with a dash what may fail.
 		script := strings.TrimPrefix(scalar(value), "- ")
+		if r.lacksShell {
+			script = withoutShell(script, "$")
+		}
 		if first, _, _ := strings.Cut(script, " "); r.isTask != nil && r.isTask(first) {
 			script = r.invoke + " " + script
 		}
@@ -44,11 +53,18 @@ func (r tableReader) task(value any) (t task) {
 	return t
 }
 
+var quotedWithoutSpace = regexp.MustCompile(`'([^'\s]+)'|('[^']*')`)
+
 func (r tableReader) entry(all table, key string) (t task) {
 	switch value := all[key]; key {
 	case "cmd", "shell":
-		if _, isWords := value.([]any); isWords {
+		if _, isWords := value.([]any); isWords && r.lacksShell {
 			return task{scripts: []string{shell.Quote(scalars(value)...)}}
+		} else if isWords {
+			// pixi hands the words to its shell, and quotes only those with a space.
+			return task{scripts: []string{quotedWithoutSpace.ReplaceAllString(shell.Quote(scalars(value)...), "$1$2")}}
+		} else if key == "cmd" && r.lacksShell {
+			return task{scripts: []string{withoutShell(scalar(value), "$")}}
 		} else if key == "shell" && all["run"] != nil && isPlainShell(scalar(value)) {
 			return t
 		}
@@ -58,7 +74,7 @@ func (r tableReader) entry(all table, key string) (t task) {
 		if !isListed(scalar(value), "always once when_changed") {
 			return r.task(value)
 		}
-	case "cmds", "composite", "sequence", "parallel", "switch", "file", "defer":
+	case "cmds", "composite", "sequence", "parallel", "switch", "file", "defer", "pre-install-commands", "post-install-commands":
 		return r.task(value)
 	case "deps", "depends", "depends-on", "depends_on", "depends_post", "tasks", "task", "ref":
 		for _, need := range list(value) {
@@ -68,9 +84,11 @@ func (r tableReader) entry(all table, key string) (t task) {
 		t.dir = scalar(value)
 	case "env", "env-vars":
 		t.env = texts(value)
-		// Among mise's directives, these take in variables.
-		if directives := at(all, key+"._"); directives["file"] != nil || directives["source"] != nil {
-			t.env = merged(t.env, fromFile)
+		// All but two of mise's directives take in variables.
+		for _, item := range list(value) {
+			if entries, _ := item.(table); !isListed(strings.Join(keys(at(entries, "_")), ""), `(path)?(python)?`) {
+				t.env = merged(t.env, fromFile)
+			}
 		}
 	case "dotenv", "envfile", "env_file":
 		t.env = fromFile
@@ -89,7 +107,9 @@ func (r tableReader) entry(all table, key string) (t task) {
 // need is a call of the tool wherever it is more than a name. beside is the table that holds it.
 func (r tableReader) need(need any, beside table, key string) task {
 	name, isName := need.(string)
-	if !isName {
+	if _, isWords := need.([]any); isWords {
+		name = shell.Quote(scalars(need)...)
+	} else if !isName {
 		return r.task(need)
 	}
 	var more []string
@@ -104,26 +124,6 @@ func (r tableReader) need(need any, beside table, key string) task {
 		return task{needs: []string{name}}
 	}
 	return task{scripts: []string{r.invoke + " " + cmp.Or(name, Unknown) + " " + shell.Quote(more...)}}
-}
-
-// shellSyntax is an escape, a quotation, a comment, or a mark that only a shell gives a meaning.
-var shellSyntax = regexp.MustCompile(`\\.|'[^']*'|"(\\.|[^"\\])*"|(^|\s)#.*|[<>|&;()$\n` + "`]")
-
-// withoutShell is shell text for a command that is only split into words. dollar is what a $ becomes, for a tool that expands no variables `\$`.
-func withoutShell(command, dollar string) string {
-	return shellSyntax.ReplaceAllStringFunc(command, func(part string) string {
-		switch {
-		case part == "\n" || strings.HasPrefix(strings.TrimSpace(part), "#"):
-			return " "
-		case part[0] == '"':
-			return strings.NewReplacer(`\\`, `\\`, `\$`, `\\\$`, "`", "\\`", "$", dollar).Replace(part)
-		case part == "$":
-			return dollar
-		case len(part) == 1:
-			return `\` + part
-		}
-		return part
-	})
 }
 
 // isPlainShell tells a command that only starts a shell, with its options.
