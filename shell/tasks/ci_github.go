@@ -10,8 +10,18 @@ import (
 	"strings"
 )
 
-// chosenText is how GitHub's expressions say "if".
-var chosenText = regexp.MustCompile(`^[^{}]*&& *'([^']*)' *\|\| *''$`)
+// The keys that are read, or that change nothing of what runs.
+const (
+	githubJobKeys = `name needs if strategy runs-on (cancel-)?timeout-minutes continue-on-error container services env environment permissions ` +
+		`concurrency outputs defaults steps snapshot cache-mode uses with secrets`
+	githubStepKeys = `name id if timeout-minutes continue-on-error env run shell working-directory uses with background wait(-all)? cancel parallel`
+)
+
+var (
+	// chosenText is how GitHub's expressions say "if". Another || outside of brackets would be a further choice.
+	chosenText   = regexp.MustCompile(`^(?:[^{}|()]|\((?:[^()]|\([^()]*\))*\))*&& *'([^']*)' *\|\| *''$`)
+	namesWindows = regexp.MustCompile(`(?i)^[^!]*\bwin`)
+)
 
 // github follows GitHub Actions.
 type github struct {
@@ -21,7 +31,8 @@ type github struct {
 	// context has the values of the matrix and the inputs, as expressions name them.
 	context map[string]string
 	// defaults are the shell and the folder of steps that name none.
-	defaults table
+	defaults  table
+	onWindows bool
 }
 
 // file takes a workflow or an action.
@@ -29,12 +40,16 @@ func (g github) file(root table, here *scope) {
 	inputs := map[string]string{}
 	for _, declared := range []table{at(root, "inputs"), at(root, "true.workflow_call.inputs")} {
 		for name := range declared {
-			inputs["inputs."+name] = scalar(at(declared, name)["default"])
+			key, manual := "inputs."+name, at(root, "true.workflow_dispatch.inputs."+name)
+			if inputs[key] = scalar(at(declared, name)["default"]); manual["options"] != nil || manual != nil && scalar(manual["default"]) != inputs[key] {
+				inputs[key] = Unknown
+			}
 		}
 	}
 	g.context = merged(inputs, g.context)
 	if runs := at(root, "runs"); runs != nil {
 		here.variables["GITHUB_ACTION_PATH"], g.context["github.action_path"] = path.Dir("/"+here.file), path.Dir("/"+here.file)
+		g.otherKeys(runs, "using steps", here)
 		g.steps(runs["steps"], here)
 		return
 	}
@@ -42,25 +57,28 @@ func (g github) file(root table, here *scope) {
 	here.export(g.texts(root["env"], here))
 	for _, id := range keys(at(root, "jobs")) {
 		job, _ := at(root, "jobs")[id].(table)
-		for _, row := range matrixRows(at(job, "strategy")["matrix"]) {
+		for _, row := range matrixRows(at(job, "strategy")["matrix"], fmt.Sprint(job["runs-on"])) {
 			inRow := g
 			inRow.context, inRow.defaults = merged(g.context, row), table{}
 			maps.Copy(inRow.defaults, at(root, "defaults.run"))
 			maps.Copy(inRow.defaults, at(job, "defaults.run"))
-			inRow.job(job, here.named(id, job["name"]))
+			here.variables["GITHUB_JOB"] = id
+			inRow.job(job, here.named(id, inRow.name(job, here)))
 		}
 	}
 }
 
 // matrixRows has each value at least once, and not every combination. A key that an added row lacks has the first row's value.
-func matrixRows(value any) []map[string]string {
+func matrixRows(value any, runsOn string) []map[string]string {
 	matrix, _ := value.(table)
 	rows, isKnown := []map[string]string{{}}, true
 	for _, key := range keys(matrix) {
 		_, isList := matrix[key].([]any)
 		if isKnown = isKnown && isList; isList && key != "include" && key != "exclude" {
 			// Steps on Windows are passed over, and the values beside it must not be.
-			elsewhere := slices.DeleteFunc(slices.Clone(list(matrix[key])), func(item any) bool { return strings.Contains(fmt.Sprint(item), "windows") })
+			elsewhere := slices.DeleteFunc(slices.Clone(list(matrix[key])), func(item any) bool {
+				return strings.Contains(runsOn, "matrix."+key) && strings.Contains(fmt.Sprint(item), "windows")
+			})
 			for i, item := range elsewhere {
 				if i >= len(rows) {
 					rows = append(rows, map[string]string{})
@@ -103,18 +121,35 @@ func (g github) job(job table, here *scope) {
 	if strings.HasPrefix(g.text(job["runs-on"], here), "windows") && g.defaults["shell"] == nil {
 		g.defaults["shell"] = "pwsh"
 	}
+	host := g.text(fmt.Sprint(job["runs-on"]), here)
+	g.onWindows = namesWindows.MatchString(host) || host == Unknown && namesWindows.MatchString(fmt.Sprint(job["strategy"]))
+	g.otherKeys(job, githubJobKeys, here)
+	here.export(g.texts(at(job, "container")["env"], here))
+	if slices.ContainsFunc(strings.Fields(g.text(at(job, "container")["options"], here)), func(word string) bool { return isListed(word, `(-e|--env).*`) }) {
+		here.export(fromFile)
+	}
 	here.export(g.texts(job["env"], here))
 	g.uses(job, here, here)
 	g.steps(job["steps"], here)
 }
 
+// name has its expressions filled in only if it then speaks of tests. A value such as "debug" does not say that other work is done.
+func (g github) name(part table, here *scope) string {
+	if name := g.text(part["name"], here); NamedForTests(name) {
+		return name
+	}
+	return scalar(part["name"])
+}
+
 func (g github) steps(all any, job *scope) {
 	for _, step := range list(all) {
 		step, _ := step.(table)
+		g.steps(step["parallel"], job)
 		if with := at(step, "with"); strings.HasPrefix(scalar(step["uses"]), "actions/checkout") && with["repository"] == nil {
 			g.checkout = g.text(with["path"], job)
 		}
-		here := job.named(step["name"])
+		here := job.named(g.name(step, job))
+		g.otherKeys(step, githubStepKeys, here)
 		here.export(g.texts(step["env"], here))
 		g.uses(step, here, job)
 		settings := table{}
@@ -122,35 +157,42 @@ func (g github) steps(all any, job *scope) {
 		maps.Copy(settings, step)
 		folder := strings.TrimPrefix(path.Join("/", g.text(settings["working-directory"], here)), path.Join("/", g.checkout))
 		here.dir, here.variables["GITHUB_WORKSPACE"] = path.Join(g.root, folder), path.Join("/", g.root)
-		g.runStep(g.text(settings["shell"], here), g.text(step["run"], here), here, job)
+		shell := g.text(settings["shell"], here)
+		// Steps on Windows are passed over, but pwsh runs elsewhere too.
+		if step["run"] != nil && strings.HasPrefix(shell, "pwsh") && !g.onWindows && !namesWindows.MatchString(scalar(step["if"])) {
+			g.add(*here, Unknown, shell)
+		}
+		g.runStep(shell, g.text(step["run"], here), here, job)
 	}
 }
 
 // uses follows an action or a workflow of the project. Another's is a step if the name of what uses it says that it runs tests.
 func (g github) uses(user table, here, job *scope) {
-	used := scalar(user["uses"])
-	local := path.Join(g.root, used)
+	used, with := scalar(user["uses"]), at(user, "with")
+	local := path.Join(g.root, strings.TrimPrefix(strings.TrimPrefix(used, "./"+path.Clean(g.checkout)+"/"), "$"))
 	inner := source{tree: g.tree}.included(local, path.Join(local, "action.yml"), path.Join(local, "action.yaml"))
-	if !strings.HasPrefix(used, "./") || inner.file == "" {
+	if !isListed(used, `[.$]/.*`) || inner.file == "" {
 		// Those that retry a command, or run it on another system, take it as an input.
-		if command := at(user, "with")["run"]; command != nil || at(user, "with")["command"] != nil && strings.Contains(used, "retry") {
-			g.runStep("", g.text(cmp.Or(command, at(user, "with")["command"]), here), here.inner(), job)
-		} else if used != "" && (NamedForTests(scalar(user["name"])) || here == job) {
+		if command := with["run"]; command != nil || with["command"] != nil && strings.Contains(used, "retry") {
+			g.runStep("", g.text(cmp.Or(command, with["command"]), here), here.inner(), job)
+		} else if strings.HasPrefix(used, "docker://") || with["entrypoint"] != nil {
+			g.add(*here, strings.Fields(fmt.Sprintln("docker run", used, g.text(with["entrypoint"], here), g.text(with["args"], here)))...)
+		} else if used != "" && (NamedForTests(g.name(user, here)) || here == job) {
 			g.add(*here, "uses", used)
 		}
 		return
 	}
 	inputs := map[string]string{}
 	for name, value := range g.texts(user["with"], here) {
+		// GitHub takes the names of inputs in lower case, and act as they are written.
+		inputs["inputs."+strings.ToLower(name)] = Unknown
 		inputs["inputs."+name] = value
 	}
 	within := here.inner()
-	if within.file = inner.file; g.enters(*within, "uses", used, fmt.Sprint(inputs)) {
-		github{walk: g.walk, root: g.root, checkout: g.checkout, context: inputs}.file(g.table(within), within)
-		for _, name := range within.exported[len(here.exported):] {
-			job.export(map[string]string{name: Unknown})
-		}
-	}
+	within.file = inner.file
+	g.context, g.defaults = inputs, nil
+	g.onWindows = g.onWindows || namesWindows.MatchString(scalar(user["if"]))
+	g.sharedSteps(within, job, func() { g.file(g.table(within), within) }, "uses", used, fmt.Sprint(inputs))
 }
 
 func (g github) text(value any, here *scope) string {
