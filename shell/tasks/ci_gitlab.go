@@ -1,27 +1,39 @@
 package tasks
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 )
 
-const gitlabKeywords = `default include stages variables workflow spec image services cache before_script after_script \..*`
+const (
+	gitlabKeywords = `default include stages variables workflow image services cache before_script after_script \$schema \..*`
+	// gitlabJobKeys are read, or change nothing of what runs.
+	gitlabJobKeys = `(before_|after_)?script variables secrets id_tokens parallel rules extends trigger stage inputs image services cache artifacts identity ` +
+		`only except needs dependencies tags allow_failure timeout when start_in manual_confirmation environment release coverage retry interruptible ` +
+		`resource_group publish pages`
+)
 
 var gitlabInput = regexp.MustCompile(`\$\[\[.*?\]\]`)
 
 // gitlab follows a pipeline of GitLab CI, with the project's files that it includes.
 func (w *walk) gitlab(root table, here *scope) {
 	root = w.withIncludes(root, here)
+	reported := gitlabReported(root)
 	for _, id := range keys(root) {
 		job, isJob := root[id].(table)
-		if !isJob || isListed(id, gitlabKeywords) {
+		if isListed(id, gitlabKeywords) || id == "spec" && job["script"] == nil && job["extends"] == nil {
 			continue
 		}
 		job, lost := extended(root, job, nil)
+		if isComputed(scalar(job["stage"])) {
+			delete(job, "stage")
+		}
 		around := *here
 		// A job without a stage is in the one for tests, unless another's template says otherwise.
 		if job["stage"] == nil && lost == nil && !checksStyle(id) {
@@ -30,21 +42,33 @@ func (w *walk) gitlab(root table, here *scope) {
 		inJob := around.named(id, job["stage"])
 		inJob.purpose = inJob.purpose.calling(id)
 		inJob.variables["CI_PROJECT_DIR"] = path.Join("/", here.dir)
-		for _, part := range []any{root, root["workflow"], job} {
-			inJob.export(gitlabVariables(part))
+		if inJob.variables["CI_JOB_NAME"] = id; job["parallel"] != nil {
+			inJob.variables["CI_JOB_NAME"] = Unknown
 		}
+		for _, part := range []any{root, root["default"], root["workflow"], job} {
+			inJob.export(gitlabVariables(root, part))
+		}
+		// What a parent pipeline or an earlier job hands down replaces a job's own.
+		inJob.export(merged(here.environment(), reported))
+		w.otherKeys(job, gitlabJobKeys, inJob)
+		w.otherKeys(at(root, "default"), gitlabJobKeys, inJob)
 		for _, template := range lost {
 			w.add(*inJob, "extends", template)
 		}
-		if trigger, is := job["trigger"].(table); is && w.enters(*here, "trigger", fmt.Sprint(trigger)) {
-			w.gitlab(table{"include": trigger["include"]}, here.inner())
+		// A script or a pipeline from elsewhere stays a step. The stage is not enough for a script, since scans such as sast are in it too.
+		children := list(at(job, "trigger")["include"])
+		if !isJob || job["script"] == nil && children == nil && lost == nil && (NamedForTests(id) || job["trigger"] != nil) ||
+			slices.ContainsFunc(children, func(child any) bool { name, _ := oneKey(child, "local"); return name == "" }) {
+			w.add(*inJob, "job", id)
+		}
+		if children != nil && w.enters(*inJob, "trigger", fmt.Sprint(children)) {
+			w.gitlab(table{"include": children}, inJob.inner())
 		}
 		// The last of them has a shell of its own.
 		for _, together := range [][]string{{"before_script", "script"}, {"after_script"}} {
 			shell := inJob.inner()
 			for _, key := range together {
-				lines := deepMerged(deepMerged(table{key: root[key]}, table{key: at(root, "default")[key]}), job)[key]
-				for _, line := range gitlabLines(root, lines, deepestInclude) {
+				for _, line := range scalars(gitlabItems(root, cmp.Or(job[key], at(root, "default")[key], root[key]), deepestInclude)) {
 					w.runStep("", gitlabInput.ReplaceAllString(line, Unknown), shell, shell)
 				}
 			}
@@ -57,21 +81,34 @@ func (w *walk) withIncludes(root table, here *scope) table {
 	all := table{}
 	for _, include := range list(root["include"]) {
 		name := scalar(include)
-		if settings, is := include.(table); is {
+		settings, is := include.(table)
+		if is {
 			if name = scalar(settings["local"]); name == "" {
 				name = "://" + strings.Join(scalars([]any{settings["file"], settings["remote"], settings["template"], settings["component"]}), " ")
 			}
 		}
-		files := matching(w.tree, path.Join(here.dir, strings.ReplaceAll(name, "**", "*")))
-		if files == nil && (NamedForTests(name) || !strings.Contains(name, "://")) {
+		files := matching(w.tree, path.Join(here.dir, name))
+		if strings.Contains(name, "**") {
+			pattern := strings.NewReplacer(`\*\*`, `.*`, `\*`, `[^/]*`).Replace(regexp.QuoteMeta(path.Join(here.dir, name)))
+			fits := regexp.MustCompile("^" + strings.ToValidUTF8(pattern, ".") + "$")
+			files = slices.DeleteFunc(slices.Clone(w.tree.Files()), func(file string) bool { return !fits.MatchString(file) })
+		}
+		if len(files) == 0 && (NamedForTests(name) || !strings.Contains(name, "://") || strings.Contains(fmt.Sprint(include), "CI_PROJECT_PATH")) {
 			named := *here
 			named.purpose = ForTests
 			w.add(named, "include", strings.TrimSpace(strings.TrimPrefix(name, "://")))
 		}
 		for _, file := range files {
-			inner := here.inner()
-			if inner.file = file; w.enters(*inner, "include") {
-				all = deepMerged(all, w.withIncludes(w.table(inner), inner))
+			inner := here.named("tests")
+			// A file counts each time that it is included, so only the limits apply.
+			if inner.file, w.bytes = file, w.bytes+len(text(w.tree, file)); w.enters(*inner, "include", fmt.Sprint(len(w.seen))) {
+				part := w.withIncludes(w.table(inner), inner)
+				maps.DeleteFunc(part, func(key string, _ any) bool { return isListed(key, "include stages") })
+				if settings["rules"] != nil && !reflect.DeepEqual(deepMerged(all, part), deepMerged(part, all)) {
+					// Which of the two counts depends on the run.
+					w.add(*inner, Unknown, "rules")
+				}
+				all = deepMerged(all, part)
 			}
 		}
 	}
@@ -100,17 +137,17 @@ func deepMerged(below, above table) table {
 		lower, _ := all[key].(table)
 		if upper, isTable := value.(table); isTable {
 			all[key] = deepMerged(lower, upper)
-		} else if value != nil {
+		} else {
 			all[key] = value
 		}
 	}
 	return all
 }
 
-// gitlabVariables are a part's own, and those that its rules or its matrix may set.
-func gitlabVariables(value any) map[string]string {
+// gitlabVariables are a part's own, its secrets, and those that its rules or its matrix may set.
+func gitlabVariables(root table, value any) map[string]string {
 	part, _ := value.(table)
-	all := map[string]string{}
+	all := texts(part["variables"])
 	for name, value := range at(part, "variables") {
 		if described, is := value.(table); is {
 			value = described["value"]
@@ -119,9 +156,10 @@ func gitlabVariables(value any) map[string]string {
 			all[name] = Unknown
 		}
 	}
-	chosen := texts(at(part, "parallel")["matrix"])
-	for _, rule := range list(part["rules"]) {
-		maps.Copy(chosen, gitlabVariables(rule))
+	chosen := merged(texts(at(part, "parallel")["matrix"]), texts(part["secrets"]), texts(part["id_tokens"]))
+	for _, rule := range gitlabItems(root, part["rules"], deepestInclude) {
+		settings, _ := rule.(table)
+		maps.Copy(chosen, texts(settings["variables"]))
 	}
 	for name := range chosen {
 		all[name] = Unknown
@@ -129,23 +167,40 @@ func gitlabVariables(value any) map[string]string {
 	return all
 }
 
-// gitlabLines flattens a script.
-func gitlabLines(root table, script any, depth int) (lines []string) {
-	items, isList := script.([]any)
-	if !isList || depth == 0 {
-		return scalars(script)
-	}
-	if names := scalars(items); len(names) == 2 && names[0] == referenceTag {
-		return gitlabLines(root, root[names[1]], depth-1)
-	} else if len(names) > 2 && names[0] == referenceTag {
-		referred, exists := root[names[1]].(table)
-		if !exists {
-			return unread(names...).scripts
+// gitlabReported are the variables that jobs hand on in dotenv reports. Every job is taken to get them.
+func gitlabReported(root table) map[string]string {
+	all := map[string]string{}
+	for _, job := range root {
+		if job, _ := job.(table); at(job, "artifacts.reports")["dotenv"] != nil {
+			names := echoedName.FindAllStringSubmatch(fmt.Sprint(job), -1)
+			if names == nil {
+				return fromFile
+			}
+			for _, name := range names {
+				all[name[1]] = Unknown
+			}
 		}
-		return gitlabLines(root, at(referred, strings.Join(names[2:len(names)-1], "."))[names[len(names)-1]], depth-1)
+	}
+	return all
+}
+
+// gitlabItems flattens a script or a list of rules. A !reference that leads nowhere is Unknown.
+func gitlabItems(root table, value any, depth int) (all []any) {
+	items, isList := value.([]any)
+	if !isList || depth == 0 {
+		return list(value)
+	}
+	if names := scalars(items); len(names) > 1 && names[0] == referenceTag {
+		found := any(root)
+		for _, name := range names[1:] {
+			outer, _ := found.(table)
+			outer, _ = extended(root, outer, nil)
+			found = outer[name]
+		}
+		return gitlabItems(root, cmp.Or(found, any(Unknown)), depth-1)
 	}
 	for _, item := range items {
-		lines = append(lines, gitlabLines(root, item, depth-1)...)
+		all = append(all, gitlabItems(root, item, depth-1)...)
 	}
-	return lines
+	return all
 }
