@@ -13,7 +13,7 @@ const failsOnChange = `^git diff( .*)? --(exit-code|quiet)`
 var (
 	// shellChore tests nothing, and makes nothing that tests need.
 	shellChore = regexp.MustCompile(`^(echo|printf|shopt|rm|rmdir|mkdir|mktemp|true|:|set|unset|shift|break|continue|sleep|wait|clear|pwd|popd|date|uname|nproc|id|whoami|hostname|df|free|printenv|sw_vers|open|xdg-open|` +
-		`which|type|command -v|ls|cat|tee|head|tail|sed|awk|tr|cut|paste|sort|uniq|wc|dirname|basename|realpath|readlink|tput|ulimit|find|` +
+		`circleci tests (split|glob)|which|type|command -v|ls|cat|tee|head|tail|sed|awk|tr|cut|paste|sort|uniq|wc|dirname|basename|realpath|readlink|tput|ulimit|find|` +
 		`rimraf|del|del-cli|shx (rm|echo)|git (rev-parse|describe|diff|log|show|status|ls-files|submodule (update|init|sync))|` +
 		`go (version|env( -json| [A-Z]\w+)*$|list|clean)|(npm|pnpm|yarn|bun) (ls|list|why|audit))( |$)|` +
 		`^(exit|return)( 0)?$|^env$|^(test|\[) (-z ` + tasks.Unknown + `|-[nz] ( ])?$)|^\S+ (--version|-V)$|^(just|task) (--list(-all)?|-l)( --unsorted)?$|^(docker|podman) (version|info|images|ps)$|^(node|npm|pnpm|yarn|bun|tsc) -v$`)
@@ -24,16 +24,18 @@ var (
 		`(tsc|tsgo) .*--noEmit|vue-tsc|svelte-check|flow|attw|type-coverage|knip|depcheck|dependency-check|installed-check|madge|` +
 		`syncpack|manypkg|sherif|cspell|remark|aud|size-limit|bundlesize|bundlewatch|license-checker|licensee|editorconfig-checker|` +
 		`(astro|deno) (check|lint|fmt)|(next|ng|vue-cli-service) lint|shellcheck|pre-commit|codespell|addlicense|` +
-		`go (vet|fmt)|gofmt|staticcheck|revive|errcheck|ineffassign|misspell|gocyclo|gosec|govulncheck|goimports|gofumpt|` +
+		`go (vet|fmt)|gofmt|staticcheck|revive|errcheck|ineffassign|misspell|gocyclo|gosec|govulncheck|bandit|pip-audit|trivy|zizmor|goreleaser check|goimports|gofumpt|` +
 		`ruff|mypy|flake8|black|isort|pyright|stubtest|pyflakes|pycodestyle|pydocstyle|ty check|copywrite|cog --check|rubocop|` +
 		`go tool (cover|covdata|test2json)|goveralls|gocov\w*|go-junit-report|diff-cover|tparse|coverage (erase|combine|report|html|xml|json|lcov)|` +
 		`(c8|nyc|istanbul) (report|check-coverage)|codecov|coveralls|tap-(spec|dot|min|nyan|diff|arc|summary|difflet|xunit|junit)|faucet|snazzy)( |$)`)
 	// runsNoTest compiles and leaves no program behind, only lists or prepares tests, runs only benchmarks, or makes or checks a Python package.
-	runsNoTest = regexp.MustCompile(`^go build( -(v|race))* \./\.\.\.$|^go test( .*)? -(test\.)?run[= ](\^?\$|\^Bench\w*|NONE|XXX|xxx|Dont\w+)( |$)|` +
+	runsNoTest = regexp.MustCompile(`^go build( -(v|race))* \./\.\.\.$|^go test( .*)? -(test\.)?run[= ](\^?\$|\^Bench\w*|(?i:none|xxx)|Dont\w+)( |$)|` +
 		`^go test( .*)? -list[= ]|^tox .*--notest|^pytest .*--(codspeed|benchmark-only)|^(build( --?[sw]\w*)*$|twine check|python[\d.]* setup\.py check)`)
 	// outsideTool is run by CI for its own ends, such as a check of licence headers in a container.
-	outsideTool  = regexp.MustCompile(`^(docker|podman|gh|git|aws|gcloud|az|kubectl|helm|circleci|openssl|curl|ssh|scp|rsync|lsmod|dmesg|diskutil|ifconfig|systemctl|service|mount|losetup|mysql|psql|uses|diff|cmp|python[\d.]* -c|node -[ep])( |$)`)
-	hintsAtTests = regexp.MustCompile(`\b(tests?|e2e|exit-code-from|assert)\b|\.sh\b`)
+	outsideTool  = regexp.MustCompile(`^(docker(-compose)?|podman|terraform|kind|(ba)?sh( -s?( .*)?)?$|gh|git|aws|gcloud|az|kubectl|helm|circleci|openssl|curl|ssh|scp|rsync|lsmod|dmesg|diskutil|ifconfig|systemctl|service|mount|losetup|mysql|psql|uses|diff|cmp|(python[\d.]* -c|node -e) .*(print|console\.log).*|node -p)( |$)`)
+	hintsAtTests = regexp.MustCompile(`\b((py|unit|vi)?tests?|testsuite|jest|e2e|exit-code-from|abort-on-container-exit|assert)\b| [^ :]*\.sh\b`)
+	// comparesText checks more than a guard does. Text that a command yields is left to that command's own step.
+	comparesText = regexp.MustCompile(`^(e?grep|diff|cmp) [^` + tasks.Unknown + `]*$`)
 	// buildsDocs is Sphinx, which tests only if runsDoctests.
 	buildsDocs   = regexp.MustCompile(`^sphinx-build `)
 	runsDoctests = regexp.MustCompile(`doctest|-[bM] ` + tasks.Unknown)
@@ -69,8 +71,8 @@ func isTaskChore(step tasks.Step) bool {
 		buildsDocs.MatchString(line) && !runsDoctests.MatchString(line)
 }
 
-// isUpkeep tells a step of CI that, unless its name says so, is taken for no test.
+// isUpkeep tells a step that, unless a name around it says so, is taken for no test.
 func isUpkeep(step tasks.Step) bool {
 	line := strings.Join(step.Words, " ")
-	return step.Script == nil && (compares.MatchString(line) || outsideTool.MatchString(line) && !hintsAtTests.MatchString(line))
+	return step.Script == nil && (!step.Decides || !comparesText.MatchString(line)) && (compares.MatchString(line) || outsideTool.MatchString(line) && !hintsAtTests.MatchString(line))
 }

@@ -35,6 +35,8 @@ type jsCall struct {
 	builds []string
 	// makes is the build that a buildStep is.
 	makes string
+	// within are the scripts that lead to it, the outermost first.
+	within []string
 	// folder is where the script has gone by then, relative to its package.
 	folder string
 }

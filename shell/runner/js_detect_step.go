@@ -43,6 +43,9 @@ func stepCalls(scripts map[string]string, words []string) (calls []jsCall, build
 // scriptCalls is jsCalls, but for what the script's name gives away.
 func scriptCalls(scripts map[string]string, name, arguments string) (calls []jsCall, builds []string) {
 	calls, builds = jsCalls(scripts, name, arguments)
+	for i := range calls {
+		calls[i].within = append([]string{name}, calls[i].within...)
+	}
 	if checkName.MatchString(name) {
 		builds = slices.DeleteFunc(builds, startsCompiler.MatchString)
 	}

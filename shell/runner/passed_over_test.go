@@ -81,6 +81,7 @@ func TestPassedOver(t *testing.T) {
 		"a build in a pipeline":         {scripts(`"pretest": "node gen.js | tee a.json", "test": "jest"`), "needed node gen.js package.json"},
 		"a build on a condition":        {scripts(`"test": "([ -f a ] || cp b a) && ([ -f c ] && mv c d); if true; then touch e; fi; tsc; jest"`), "needed cp b a package.json; needed [ -f c ] package.json; needed mv c d package.json; needed touch e package.json"},
 		"a comparison":                  {scripts(`"test": "jest && grep -q a b && git diff --exit-code && git diff && (grep a c || true) && [[ -f d ]] || exit 1"`), "grep -q a b package.json; git diff --exit-code package.json; [[ -f d ]] package.json"},
+		"a grep behind a runner":        {scripts(`"test": "jest && pytest | grep passed"`), "grep passed package.json"},
 		"an exit on a condition":        {scripts(`"test": "jest; if grep -q a b; then exit 1; fi"`), "exit 1 package.json"},
 		"a file from a pipeline":        {scripts(`"test": "cat a | sort > b && sed s/a/b/ -i c && jest"`), "needed sort > b package.json; needed sed s/a/b/ -i c package.json"},
 		"a file by tee":                 {scripts(`"test": "sed s/a/b/ c | tee d && jest || { echo e; exit 1; }"`), "needed sed s/a/b/ c package.json"},

@@ -84,6 +84,8 @@ func TestEveryTaskFileShowsAScriptThatNoSuiteRuns(t *testing.T) {
 		{"justfile", "test a=env('A', 'b') c = 'd' e=`pwd`:\n  STEP"},
 		{"tox.ini", "[tox]\nenvlist = perf\n[testenv:perf]\ncommands = STEP"},
 		{".github/workflows/a.yml", "jobs:\n  build-test:\n    steps: [{run: STEP}]"},
+		{".github/workflows/a.yml", "jobs:\n  test:\n    steps: [{name: Build and run, run: STEP}]"},
+		{".config/mise/mise.toml", "[tasks.test]\nrun = 'STEP'"},
 		{"tox.ini", "[testenv:py311]\ncommands = STEP"},
 		{"Makefile", "all:\ntest:\n\t$(MAKE) -- more\nmore:\n\tSTEP"},
 		{".gitlab-ci.yml", "unit-tests:\n  script: [go test, STEP]\ndeploy:\n  script: other"},
@@ -117,6 +119,8 @@ func TestWhatCannotBeFollowedIsLeftOut(t *testing.T) {
 		{"Taskfile.yml", "tasks: [", "task test"},
 		{"tox.ini", "[testenv]\ncommands = {[base]commands}", "…"},
 		{"noxfile.py", "@nox.session\ndef test(s):\n  s.run(*command)", "…"},
+		{"noxfile.py", "@nox.session\ndef test(s):\n  assert a.b() == 1", "test …"},
+		{"Makefile", "test:\n\t$(MAKE) -f a -f Makefile b\nb:", "make -f a -f Makefile b"},
 		{"magefile.go", "func Test() {}", "mage test"},
 		{"Rakefile", "task :test do", "rake test"},
 	} {
@@ -209,18 +213,20 @@ func TestWaysToGiveARunnerAVariable(t *testing.T) {
 	} {
 		wantLeftOut(t, projectWith(c[0], c[1]), "DB=… pytest "+c[0])
 	}
+	wantLeftOut(t, projectWith("Makefile", "test:\n\tmise exec -- pytest", "mise.toml", "[env]\nDB = '1'"), "DB=… pytest Makefile")
+	wantLeftOut(t, projectWith("Makefile", "test:\n\tmise exec -- pytest", "mise.toml", "[tools]\ngo = '1'"), "")
 	wantLeftOut(t, projectWith("Makefile", "T ?=\ntest:\n\tgo test -tags=$(T)", ".gitlab-ci.yml", "a: {script: T=db make test}"), "go test -tags=db Makefile")
 }
 
 func TestScriptsThatAreNamedForTests(t *testing.T) {
-	for _, name := range []string{"test.sh", "test/e2e.sh", "tests/run.sh", "test/e2e/run.sh", "scripts/ci/test.sh", "mise-tasks/test"} {
+	for _, name := range []string{"test.sh", "test/e2e.sh", "tests/run.sh", "test/e2e/run.sh", "scripts/ci/test.sh", "mise-tasks/test", "deploy/a/smoke-test.sh"} {
 		wantLeftOut(t, projectWith(name, "#!/bin/sh\n./cli"), name+" "+name)
 	}
 	wantLeftOut(t, projectWith("scripts/e2e.py", "#!/usr/bin/env python"), "scripts/e2e.py scripts/e2e.py")
 	wantLeftOut(t, projectWith("tests/run.py", ""), "tests/run.py tests/run.py")
 	wantLeftOut(t, projectWith("scripts/test_a.py", "#!/usr/bin/env python", "testing.py", ""), "")
 	wantLeftOut(t, projectWith("scripts/test.js", "#!/usr/bin/env node", "package.json", `{"jest": {}, "scripts": {"test": "node scripts/test.js"}}`), "")
-	for _, name := range []string{"tests/wait.sh", "tests/data/test.sh", "scripts/latest.sh"} {
+	for _, name := range []string{"tests/wait.sh", "tests/data/test.sh", "scripts/latest.sh", "examples/a/test.sh"} {
 		wantLeftOut(t, projectWith(name, "#!/bin/sh\n./cli"), "")
 	}
 }

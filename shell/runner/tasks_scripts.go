@@ -66,12 +66,15 @@ func (a taskAudit) stepsOf(p jsProject, caller tasks.Step, open map[string]bool)
 		own, _ = p.withEntry("").steps()
 	}
 	for _, call := range calls {
+		caller := caller
+		for _, name := range call.within {
+			caller.Purpose = caller.Purpose.Calling(name)
+		}
 		if slices.ContainsFunc(own, call.equals) {
 			continue
 		} else if call.role == buildStep && buildName.MatchString(call.makes) && !tasks.NamedForTests(call.makes) {
-			build := caller
-			build.Purpose = tasks.OtherWork
-			steps = append(steps, tasks.Of(a.tree, inFolder(call.folder, p.Scripts[call.makes]), build)...)
+			caller.Purpose = tasks.OtherWork
+			steps = append(steps, tasks.Of(a.tree, inFolder(call.folder, p.Scripts[call.makes]), caller)...)
 			continue
 		}
 		isAnswered := call.role != unknownStep && slices.Contains(call.words, "--if-present")

@@ -59,7 +59,7 @@ func (g grammar) parse(words []string) (r request, isKnown bool) {
 		case r.names == nil && isListed(word, g.verb):
 			r.hasVerb = true
 		case isListed(word, g.quiet), isListed(option, g.ignored):
-		case isListed(option, g.file):
+		case isListed(option, g.file) && r.file == "":
 			r.file = value
 		case isListed(option, g.folder):
 			r.folder = resolve(r.folder, value)

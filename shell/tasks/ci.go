@@ -10,7 +10,11 @@ var (
 	githubWorkflow = regexp.MustCompile(`^\.(github|gitea|forgejo)/(workflows/[^/]+|actions/.+/action)\.ya?ml$`)
 	// namesNothing leaves it to the name above it to say what is done.
 	namesNothing = regexp.MustCompile(`(?i)^((run|execute)( (it|all|them|(the )?(suite|script)))?)?$`)
-	firstWord    = regexp.MustCompile(`(?i)^(set )?\S*`)
+	// namesAnyJob are the words that templates use for all of CI.
+	namesAnyJob = words(`build|package|push`)
+	alsoRuns    = regexp.MustCompile(`(?i)(\band|&) (run|check|verify)`)
+	joinsNames  = regexp.MustCompile(`(?i)\band\b|[&+,]`)
+	firstWord   = regexp.MustCompile(`(?i)^(set )?\S*`)
 	// setsForLater is a script that gives variables to the steps after it.
 	setsForLater = regexp.MustCompile(`(>>|tee -a) *"?\$\{?(GITHUB|BASH)_ENV`)
 	echoedName   = regexp.MustCompile(`(?:echo|printf) +["']?(?:export )?([A-Za-z_]\w*)(?:=|<<)`)
@@ -54,7 +58,7 @@ func (s scope) named(names ...any) *scope {
 	switch {
 	case slices.ContainsFunc(all, NamedForTests):
 		inner.purpose = ForTests
-	case slices.ContainsFunc(all, namesOtherWork), s.purpose == Unclear && slices.ContainsFunc(all, namesChore):
+	case s.purpose < Unclear && slices.ContainsFunc(all, namesOtherWork), s.purpose >= Unclear && slices.ContainsFunc(all, namesOnlyChores):
 		inner.purpose = OtherWork
 	case len(all) > 0:
 		inner.purpose = max(s.purpose, AmongTests)
@@ -65,11 +69,13 @@ func (s scope) named(names ...any) *scope {
 // namesOtherWork goes by the first word, which is mostly a verb. A plain "build" is what templates call any job.
 func namesOtherWork(name string) bool {
 	first := firstWord.FindString(name)
-	return !MayGate(name) || !strings.EqualFold(name, "build") && (!mayTest(first) || servesTests.MatchString(first))
+	return !MayGate(name) || name != "build" && !alsoRuns.MatchString(name) && (!mayTest(first) || servesTests.MatchString(first))
 }
 
-// namesChore goes by any word, which is enough where nothing around speaks of tests.
-func namesChore(name string) bool { return !strings.EqualFold(name, "build") && doesOtherWork(name) }
+// namesOnlyChores goes by any word, which is enough where nothing around speaks of tests.
+func namesOnlyChores(name string) bool {
+	return !slices.ContainsFunc(joinsNames.Split(namesAnyJob.ReplaceAllString(name, " "), -1), func(part string) bool { return !doesOtherWork(part) })
+}
 
 // runStep follows a step's script, and gives the job the variables that it sets for later steps.
 func (w *walk) runStep(shell, script string, step, job *scope) {

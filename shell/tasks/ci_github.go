@@ -68,7 +68,7 @@ func (g github) file(root table, here *scope) {
 	}
 }
 
-// matrixRows has each value at least once, and not every combination. A key that an added row lacks has the first row's value.
+// matrixRows has every combination, or if those are too many each value at least once. A key that an added row lacks has the first row's value.
 func matrixRows(value any, runsOn string) []map[string]string {
 	matrix, _ := value.(table)
 	rows, isKnown := []map[string]string{{}}, true
@@ -79,12 +79,7 @@ func matrixRows(value any, runsOn string) []map[string]string {
 			elsewhere := slices.DeleteFunc(slices.Clone(list(matrix[key])), func(item any) bool {
 				return strings.Contains(runsOn, "matrix."+key) && strings.Contains(fmt.Sprint(item), "windows")
 			})
-			for i, item := range elsewhere {
-				if i >= len(rows) {
-					rows = append(rows, map[string]string{})
-				}
-				maps.Copy(rows[i], flattened("matrix."+key, item))
-			}
+			rows = withValues(rows, "matrix."+key, elsewhere, mostRounds-len(list(matrix["include"])))
 		}
 	}
 	optional := map[string]string{}
@@ -105,6 +100,20 @@ func matrixRows(value any, runsOn string) []map[string]string {
 		rows[i] = merged(optional, first, rows[i])
 	}
 	return rows
+}
+
+func withValues(rows []map[string]string, name string, values []any, most int) (all []map[string]string) {
+	count := len(rows) * len(values)
+	row := func(i int) int { return i / len(values) }
+	if count > most {
+		count, row = max(len(rows), len(values)), func(i int) int { return i % len(rows) }
+	} else if count == 0 {
+		return rows
+	}
+	for i := range count {
+		all = append(all, merged(rows[row(i)], flattened(name, values[i%len(values)])))
+	}
+	return all
 }
 
 func flattened(name string, value any) map[string]string {
@@ -196,7 +205,7 @@ func (g github) uses(user table, here, job *scope) {
 }
 
 func (g github) text(value any, here *scope) string {
-	return filled(scalar(value), func(expression string) string {
+	return filled(strings.ReplaceAll(scalar(value), "${{", "{{"), func(expression string) string {
 		if chosen := chosenText.FindStringSubmatch(expression); chosen != nil {
 			return perhaps(chosen[1])
 		} else if name, is := strings.CutPrefix(expression, "env."); is {

@@ -40,7 +40,7 @@ func (w *walk) gitlab(root table, here *scope) {
 			around.purpose = ForTests
 		}
 		inJob := around.named(id, job["stage"])
-		inJob.purpose = inJob.purpose.calling(id)
+		inJob.purpose = inJob.purpose.Calling(id)
 		inJob.variables["CI_PROJECT_DIR"] = path.Join("/", here.dir)
 		if inJob.variables["CI_JOB_NAME"] = id; job["parallel"] != nil {
 			inJob.variables["CI_JOB_NAME"] = Unknown

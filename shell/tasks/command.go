@@ -11,7 +11,7 @@ import (
 
 var (
 	// handsOn starts the rest of its command.
-	handsOn = regexp.MustCompile(`^((timeout|nice|nohup|sudo|exec|env|time|xargs|xvfb-run|uvx|npx|bunx|(uv|poetry|pipenv|pipx) run|(npm|pnpm|yarn|mise) exec|` +
+	handsOn = regexp.MustCompile(`^((timeout|nice|perflock|nohup|sudo|exec|env|time|xargs|xvfb-run|uvx|npx|bunx|(uv|poetry|pipenv|pipx) run|(npm|pnpm|yarn) exec|` +
 		`(python[\d.]* (-\w+ )*-I?m )?coverage run|python[\d.]*( -[A-Zb]\S*| dev| error)* -I?m)` +
 		`( --(with|group|only-group|extra|python|source|rcfile) \S+| -p \d\S*| -\S*| \d+[smh]?)*) `)
 	// isInstalled is a tool, where another path would be a program that the project has built.

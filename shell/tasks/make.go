@@ -89,8 +89,10 @@ func (m *makefile) book() book {
 	if goal := m.variables[".DEFAULT_GOAL"]; goal != "" {
 		m.first = strings.Fields(m.expand(goal, nil))
 	}
-	// The others are files.
-	all := slices.DeleteFunc(keys(m.rules), func(target string) bool { return strings.ContainsAny(target, "/%"+Unknown) })
+	// The others are files, or make's own.
+	all := slices.DeleteFunc(keys(m.rules), func(target string) bool {
+		return strings.ContainsAny(target, "/%"+Unknown) || isListed(target, `\.[A-Z_]+`)
+	})
 	usual := usualAmong(all)
 	if _, isCaught := m.find("test", nil, nil); len(usual) == 0 && (isCaught && !m.tree.Has(path.Join(m.dir, "test")) || m.lacks() != nil) {
 		usual = []string{"test"}

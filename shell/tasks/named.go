@@ -13,11 +13,14 @@ var (
 	inTestFolder   = regexp.MustCompile(`^tests?/`)
 	foundByRunner  = regexp.MustCompile(`^test_.*\.py$|^tests?\.py$|[._](test|spec)\.\w+$`)
 	namedAsProgram = regexp.MustCompile(`(^|/)(run([_-]?tests?)?|e2e|smoke)\.\w+$`)
+	holdsOthers    = regexp.MustCompile(`(?i)(^|/)_?(examples?|samples?|templates?|vendor|node_modules|third.?party|externals?|deps)/`)
 	holdsData      = regexp.MustCompile(`(?i)(fixtures?|data|stubs?|mocks?|libexec|support)/`)
 )
 
 func namesTestScript(name string) bool {
-	if !isListed(path.Ext(name), ` \.(sh|bash|py|[cm]?js|ts|rb|pl)`) || !scriptsFolder.MatchString(name) {
+	if !scriptsFolder.MatchString(name) {
+		return path.Ext(name) == ".sh" && NamedForTests(path.Base(name)) && !holdsData.MatchString(name) && !holdsOthers.MatchString(name)
+	} else if !isListed(path.Ext(name), ` \.(sh|bash|py|[cm]?js|ts|rb|pl)`) {
 		return false
 	}
 	own := inTestFolder.ReplaceAllString(name, "")

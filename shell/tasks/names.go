@@ -24,7 +24,12 @@ var (
 	// upkeepWord is no reason to leave out what tests call, or what stands among them.
 	upkeepWord = words(`(pre|post)(publish|pack|build|install|version|release)[a-z]*|(go)?gen[a-z]*|codegen|[a-z]*readme|[a-z]*proto(buf|c|s)?|s?dist|wheel|tarball|bundle|pack|minify|` +
 		`assets|css|i18n|locales?|translat[a-z]+|version|bump|tags?|push|sign|sync|tidy|vendor|mocks?|migrat[a-z]+|seed|init|bootstrap|uninstall|upgrade|` +
-		`venv|requirements|dev|serve[r]?|^run$|preview|storybook|demo|shell|repl|console|logs|site|website|stale|labels?|labeler|dependabot|notify`)
+		`venv|requirements|dev|serve[r]?|^run$|preview|storybook|demo|shell|repl|console|logs|site|website|stale|labels?|labeler|dependabot|notify|` +
+		`eject|studio|analy[sz]e|play(ground)?|export|prod|commit|changesets?|contributors|toc|(type|js|go)doc|(pre|post)(start|dev)|up|down|` +
+		`runserver|makemigrations|superuser|createdb|fixtures?|security|audit|scan|goreleaser|cross|imports|zip|man|notebook|ios|android|` +
+		`^(ng|astro|tauri|nodemon|air|wire|todo|list)$|^run.(local|api|app)`)
+	// checksIt makes the words above into what is checked, as in test-install and verify_server.
+	checksIt = words(`^tests?|check|verify|validate|assert|ci`)
 )
 
 // checksStyle tells a task or a script that only reads the source. One such as test-format may test a formatter.
@@ -39,7 +44,8 @@ func NamedForTests(name string) bool {
 func MayGate(name string) bool { return !checksStyle(name) && !forDevelopers.MatchString(name) }
 
 func doesOtherWork(name string) bool {
-	return !NamedForTests(name) && (!MayGate(name) || servesTests.MatchString(name) || shipsWord.MatchString(name) || upkeepWord.MatchString(name))
+	return !NamedForTests(name) && (!MayGate(name) ||
+		!checksIt.MatchString(name) && (servesTests.MatchString(name) || shipsWord.MatchString(name) || upkeepWord.MatchString(name)))
 }
 
 // mayTest is for a name that stands among tests, as in the list of what tox runs. It counts unless it says that it does something else.

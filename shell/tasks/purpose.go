@@ -26,11 +26,11 @@ func OfTask(name string) Purpose {
 	if NamedForTests(name) {
 		return ForTests
 	}
-	return Unclear.calling(name)
+	return Unclear.Calling(name)
 }
 
-// calling is the purpose of a task or a script that is called for p. What tests call they may need, whatever its name.
-func (p Purpose) calling(name string) Purpose {
+// Calling is the purpose of a task or a script that is called for p. What tests call they may need, whatever its name.
+func (p Purpose) Calling(name string) Purpose {
 	switch {
 	case checksStyle(name):
 		return max(p, ForStyle)
@@ -43,19 +43,20 @@ func (p Purpose) calling(name string) Purpose {
 // starting is the purpose of a program of the project's own that is started for p.
 func (p Purpose) starting(file string) Purpose {
 	name := path.Base(file)
-	if p > AmongTests && !checksStyle(name) && !doesOtherWork(name) && !doesOtherWork(path.Dir(file)) {
-		if NamedForTests(file) {
-			return ForTests
-		} else if p == ForStyle {
-			return Unclear
-		}
+	switch {
+	case p <= AmongTests, doesOtherWork(name):
+	case NamedForTests(name), NamedForTests(file):
+		return ForTests
+	case p == ForStyle:
+		return Unclear
 	}
-	return p.calling(name)
+	return p.Calling(name)
 }
 
 var (
 	// verbs begin a command. The words after them are mostly paths.
 	verbs       = regexp.MustCompile(`^\S+( run)?( [\w:-]+($| ))?`)
+	testVerb    = regexp.MustCompile(`^(py|unit|doc)?test$`)
 	interpreter = regexp.MustCompile(`^((ba|da|z)?sh|python[\d.]*|node|tsx|ts-node|jiti|zx|bun|ruby|perl|php|lua|expect|(go|cargo|deno|bun) run) `)
 )
 
@@ -67,10 +68,12 @@ func (p Purpose) Of(words []string) Purpose {
 	plain := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return strings.HasPrefix(word, "-") })
 	starter := len(strings.Fields(interpreter.FindString(strings.Join(plain, " "))))
 	switch {
-	case starter < len(plain) && (starter > 0 || strings.ContainsAny(plain[0], "/.")):
+	case p == OtherWork && slices.ContainsFunc(plain, testVerb.MatchString):
+		return Unclear
+	case starter < len(plain) && (starter > 0 || strings.ContainsAny(plain[0], "/.")) && !strings.Contains(plain[starter], "node_modules/"):
 		p = p.starting(plain[starter])
 	case p == Unclear:
-		p = p.calling(verbs.FindString(strings.Join(plain, " ")))
+		p = p.Calling(verbs.FindString(strings.Join(plain, " ")))
 	}
 	if p == ForStyle {
 		return OtherWork

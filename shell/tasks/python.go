@@ -51,7 +51,7 @@ func readPython(s source) book {
 		found.scripts = []string{"POSARGS=" + shell.Quote(strings.Join(arguments, " ")) + "\n" + f.asShell(strings.Join(found.scripts, ""))}
 		return found, exists
 	})
-	if b.unnamed = slices.DeleteFunc(f.byDefault, func(name string) bool { return !mayTest(name) }); isNox {
+	if b.unnamed = slices.DeleteFunc(f.byDefault, func(name string) bool { return !mayTest(name) && !checksStyle(name) }); isNox {
 		b.usual = append(b.usual, b.unnamed...)
 	}
 	if chosen := s.environment["NOXSESSION"]; !isNox {
@@ -143,7 +143,7 @@ func (f *pythonFile) declare(function string, decorators [][]string, isNox bool)
 	if isDefault {
 		f.marked = names[:1]
 	}
-	if isDefault && MayGate(names[0]) {
+	if isDefault && (MayGate(names[0]) || checksStyle(names[0])) {
 		f.byDefault = append(f.byDefault, names[0])
 	}
 }

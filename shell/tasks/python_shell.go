@@ -83,6 +83,9 @@ func exportsIn(tokens []string) (exports string) {
 // commands are those of a line's calls. A function of another file that is handed the runner may run anything.
 func (f *pythonFile) commands(tokens []string, runner string) (commands string) {
 	exports, isRun := exportsIn(tokens), false
+	if tokens[0] == "assert" {
+		commands = "test " + Unknown + "\n"
+	}
 	for i := 1; i < len(tokens); i++ {
 		if tokens[i] != "(" {
 			continue
@@ -91,9 +94,7 @@ func (f *pythonFile) commands(tokens []string, runner string) (commands string) 
 		isMethod := i > 1 && tokens[i-2] == "."
 		switch first := slices.Concat(arguments[:min(1, len(arguments))]...); {
 		case !isMethod && f.functions[name] != nil:
-			if !checksStyle(name) {
-				commands += shellName(name) + "\n"
-			}
+			commands += shellName(name) + "\n"
 		case isListed(name, pythonRuns):
 			commands, isRun = commands+"(\n"+exports+pythonCommand(arguments)+"\n)\n", true
 		case name == "notify":

@@ -136,13 +136,15 @@ func (s *scope) branch(read func()) {
 
 func (w *walk) pair(both *syntax.BinaryCmd, at *scope) {
 	left, right := Deciding(both)
+	// Behind any other program, a grep may be all that checks its output.
+	filters := both.Op == syntax.Pipe && !isQuiet(both.Y) && isListed(program(both.X), "go gotestsum pytest coverage")
 	before := at.savedTo
 	if call, is := both.Y.Cmd.(*syntax.CallExpr); is && program(both.Y) == "tee" {
 		at.savedTo = strings.Join(at.fields(call.Args[len(call.Args)-1]), "")
 	}
 	w.statements([]*syntax.Stmt{both.X}, at, at.decides && left)
 	at.savedTo = before
-	at.branch(func() { w.statements([]*syntax.Stmt{both.Y}, at, at.decides && right) })
+	at.branch(func() { w.statements([]*syntax.Stmt{both.Y}, at, at.decides && right && !filters) })
 }
 
 // mostVariables bounds what each branch and call has to copy.

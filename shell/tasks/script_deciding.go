@@ -13,8 +13,7 @@ func Deciding(both *syntax.BinaryCmd) (left, right bool) {
 	case both.Op == syntax.AndStmt:
 		return true, true
 	case both.Op != syntax.OrStmt:
-		// Behind any other program, a grep may be all that checks its output.
-		return false, isQuiet(both.Y) || !isListed(program(both.X), "go gotestsum pytest coverage")
+		return false, true
 	case seeksTool(both.X):
 		return false, false
 	}

@@ -117,11 +117,11 @@ func rewritten(value any, change func(string) string) any {
 	return value
 }
 
-var template = regexp.MustCompile(`\$?\{\{.*?\}\}`)
+var template = regexp.MustCompile(`\{\{.*?\}\}`)
 
 // filled replaces each {{expression}}, as just, Task, mise and GitHub write it.
 func filled(text string, value func(expression string) string) string {
-	return template.ReplaceAllStringFunc(text, func(reference string) string { return bounded(value(strings.Trim(reference, "${} "))) })
+	return template.ReplaceAllStringFunc(text, func(reference string) string { return bounded(value(strings.Trim(reference, "{} "))) })
 }
 
 // known gives Unknown for a name that has no value.

@@ -23,7 +23,7 @@ const harmlessKeys = `desc(ription)? help summary label prefix prompt msg alias(
 	`sources generates inputs outputs method status preconditions requires if case platforms run_windows tools timeout confirm wait_for failfast ` +
 	`ignore_(error|fail) keep_going use_(exec|vars) site_packages verbosity default_item_type executor empty_glob ` +
 	`set shopt for vars args environment default-environment clean-env output(_mode)? prefix_(max|template) ` +
-	`tags optional raw_args retry lock shard enable_tools (deny|allow)_\w+ pass_through_env`
+	`tags optional raw_args retry lock shard enable_tools use_gitignore (deny|allow)_\w+ pass_through_env`
 
 func (r tableReader) task(value any) (t task) {
 	switch value := value.(type) {

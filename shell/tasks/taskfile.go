@@ -85,7 +85,10 @@ func (f taskfile) include(namespace string, value any, globals table) bool {
 		names = append(names, path.Join(names[0], name))
 	}
 	inner := f.included(names...)
-	if inner.dir = resolve(f.dir, scalar(settings["dir"])); inner.file == "" {
+	if isTable {
+		inner.dir = resolve(path.Dir(f.file), scalar(settings["dir"]))
+	}
+	if inner.file == "" {
 		return settings["optional"] == true && !isComputed(names[0]) && !strings.Contains(names[0], ":")
 	}
 	b, given := readWithGlobals(inner, globals), merged(f.given)
@@ -144,7 +147,13 @@ func (f taskfile) variables(name string, arguments []string) map[string]string {
 	})
 	own, _ := at(f.root, "tasks")[name].(table)
 	all = f.laidOver(merged(all, f.marked(fromIncluder)), f.globals)
-	return f.laidOver(merged(all, f.given, f.marked(forCall)), at(own, "vars"))
+	all = f.laidOver(merged(all, f.given, f.marked(forCall)), at(own, "vars"))
+	for _, part := range innerParts(own) {
+		if part, _ := part.(table); part["for"] != nil {
+			all[cmp.Or(scalar(at(part, "for")["as"]), "ITEM")] = Unknown
+		}
+	}
+	return all
 }
 
 func (f taskfile) marked(mark string) map[string]string {

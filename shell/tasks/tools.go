@@ -37,7 +37,7 @@ var tools = []tool{
 	{"task", "pyproject.toml", taskipy.read, grammar{takesOne: true}},
 	{"hatch", "pyproject.toml hatch.toml", hatch.read, grammar{verb: `run`, quiet: `-[qv]+ [+-]\w+=\S+`, takesOne: true, runsPrograms: true}},
 	{"pixi", "pixi.toml pyproject.toml", pixi.read, grammar{verb: `run r`, quiet: `--(frozen|locked|as-is)`, ignored: `-e --environment`, takesOne: true, runsPrograms: true}},
-	{"mise", "mise.toml .mise.toml mise/config.toml .mise/config.toml .config/mise.toml .config/mise/config.toml", mise.read, grammar{verb: `run r`, takesOne: true}},
+	{"mise", "mise.toml .mise.toml mise/config.toml .mise/config.toml .config/mise.toml .config/mise/config.toml .config/mise/mise.toml", mise.read, grammar{verb: `run r exec x`, quiet: `--`, takesOne: true, runsPrograms: true}},
 	{"mage", "magefile.go Magefile.go magefiles/magefile.go", sealedIf(`(?m)^(func Tests?\(|type Tests? mg\.)`), grammar{}},
 	{"rake", "Rakefile", sealedIf(`(?m)^\s*task[ (]+[:'"]?tests?\b`), grammar{}},
 	{"earthly", "Earthfile", sealedIf(`(?m)^tests?:`), grammar{}},
@@ -109,7 +109,7 @@ func Offered(tree Tree, dir string) []Step {
 			if slices.Contains(b.usual, name) || NamedForTests(path.Base(dir)) && slices.Contains(b.unnamed, name) {
 				at.purpose = ForTests
 			}
-			if w := walks[at.purpose]; MayGate(name) && !strings.HasPrefix(name, ".") {
+			if w := walks[at.purpose]; MayGate(name) {
 				w.tasks(t.program, b, []string{name}, nil, at)
 			}
 		}

@@ -54,6 +54,7 @@ func readTox(s source) book {
 			b.usual = append(b.usual, name)
 		}
 	}
+	b.usual = append(b.usual, slices.DeleteFunc(listed, func(name string) bool { return !checksStyle(name) })...)
 	if b.unnamed = b.usual; s.environment["TOXENV"] != "" {
 		b.unnamed = toxNames(s.environment["TOXENV"])
 	}
@@ -103,7 +104,9 @@ func (f toxFile) find(name string, arguments, all []string) (t task) {
 	lines := func(key string) (kept []string) {
 		for line := range strings.SplitSeq(f.fill(settings[key], nil, nil, true), "\n") {
 			condition := toxCondition.FindStringSubmatch(line)
-			mayApply := slices.ContainsFunc(strings.Split(condition[1], ","), func(factor string) bool { return strings.Contains(factor, "!") || mayTest(factor) })
+			mayApply := slices.ContainsFunc(strings.Split(condition[1], ","), func(factor string) bool {
+				return strings.Contains(factor, "!") || mayTest(factor) || slices.Contains(strings.Split(name, "-"), factor)
+			})
 			if line = strings.TrimSpace(line[len(condition[0]):]); line != "" && mayApply {
 				kept = append(kept, line)
 			}

@@ -93,7 +93,7 @@ func (w *walk) enters(at scope, words ...string) bool {
 func (w *walk) tasks(program string, b book, names, arguments []string, caller scope) {
 	for _, name := range names {
 		caller := caller
-		if caller.purpose = caller.purpose.calling(name); caller.purpose == OtherWork && checksStyle(name) {
+		if caller.purpose = caller.purpose.Calling(name); caller.purpose == OtherWork && checksStyle(name) {
 			continue
 		}
 		if w.bytes > mostBytes {
