@@ -86,6 +86,9 @@ func TestEveryTaskFileShowsAScriptThatNoSuiteRuns(t *testing.T) {
 		{".github/workflows/a.yml", "jobs:\n  build-test:\n    steps: [{run: STEP}]"},
 		{".github/workflows/a.yml", "jobs:\n  test:\n    steps: [{name: Build and run, run: STEP}]"},
 		{".config/mise/mise.toml", "[tasks.test]\nrun = 'STEP'"},
+		{"Makefile", "ifeq ($(OS),Windows_NT)\nSHELL := pwsh.exe\n.SHELLFLAGS := -Command\nendif\nB := $(shell git branch --show-current)\ntest:\n\tSTEP"},
+		{"justfile", "v := `jq -r .version a.json`\ndefault:\n  just --list --unsorted -f a\ntest:\n  STEP"},
+		{".gitlab-ci.yml", "test: {inherit: {default: false}, script: STEP}\nimage: a\nb: {stage: build, script: /kaniko/executor}"},
 		{"tox.ini", "[testenv:py311]\ncommands = STEP"},
 		{"Makefile", "all:\ntest:\n\t$(MAKE) -- more\nmore:\n\tSTEP"},
 		{".gitlab-ci.yml", "unit-tests:\n  script: [go test, STEP]\ndeploy:\n  script: other"},
@@ -121,6 +124,7 @@ func TestWhatCannotBeFollowedIsLeftOut(t *testing.T) {
 		{"noxfile.py", "@nox.session\ndef test(s):\n  s.run(*command)", "…"},
 		{"noxfile.py", "@nox.session\ndef test(s):\n  assert a.b() == 1", "test …"},
 		{"Makefile", "test:\n\t$(MAKE) -f a -f Makefile b\nb:", "make -f a -f Makefile b"},
+		{".github/workflows/a.yml", "name: Tests\njobs:\n  a:\n    steps: [{run: mise run test}, {run: docker compose exec a b}, {run: terraform apply}]", "mise run test, docker compose exec a b, terraform apply"},
 		{"magefile.go", "func Test() {}", "mage test"},
 		{"Rakefile", "task :test do", "rake test"},
 	} {

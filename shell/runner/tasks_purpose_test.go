@@ -35,7 +35,7 @@ func TestATaskWhoseNameTellsNothingMayTest(t *testing.T) {
 		{".gitlab-ci.yml", "a: {stage: verify, script: STEP}"},
 	}, map[string]bool{
 		"sh drive.sh": true, "./cli": true, "python -m a.drive": true, "go run . build": true, "hurl docs/a.hurl": true, "docker run a ./drive.sh": true,
-		"python check_server.py": true, "docker run a pytest": true, "grep -q ok out": true, "diff want got": true, "python -c 'import a'": true,
+		"python check_server.py": true, "docker run a pytest": true, "docker-compose run --rm app": true, "grep -q ok out": true, "diff want got": true, "python -c 'import a'": true,
 		"curl -O https://a.example/get.sh": false, "python -c 'print(1)'": false,
 		"pytest": false, "sh tools/gen-docs.sh": false, "mkdocs build": false, "gh issue close 1": false, "python tools/style.py": false,
 	})
@@ -60,5 +60,5 @@ func TestOtherWorkMayStartAProgramThatIsNamedForTests(t *testing.T) {
 	wantWithStep(t, [][2]string{
 		{"Makefile", "release:\n\tSTEP"},
 		{"package.json", `{"scripts": {"test": "jest", "build": "tsc && STEP"}}`},
-	}, map[string]bool{"node test/api.js": true, "./build/smoke": true, "python manage.py test": true, "node test/gen-fixtures.js": false, "./cli": false, "styler tests": false})
+	}, map[string]bool{"node test/api.js": true, "./build/smoke": true, "python manage.py test": true, "node test/gen-fixtures.js": false, "./cli": false, "styler tests": false, "vite build --mode test": false})
 }

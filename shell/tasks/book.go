@@ -77,6 +77,8 @@ type book struct {
 	// all are the tasks that people can call, usual those that run the tests, and unnamed those of a call that names none.
 	all, usual, unnamed []string
 	find                func(name string, arguments []string, inherited map[string]string) (task, bool)
+	// loading are the scripts that run before any task.
+	loading []string
 	// shared are the variables of a program that the tool starts without a task.
 	shared map[string]string
 }

@@ -11,12 +11,12 @@ import (
 
 // grammar is a tool's command line. Each text lists expressions for words, with spaces between them.
 type grammar struct {
-	// verb may come first, and quiet changes nothing of what runs.
-	verb, quiet string
+	// verb may come first, and after programVerb a name may be any program's. quiet changes nothing of what runs.
+	verb, programVerb, quiet string
 	// These options take a value: one that does not matter, the task file, the folder, a task, or part of a task's name.
 	ignored, file, folder, name, part string
-	// takesOne says that what follows a task's name is its arguments, and runsPrograms that the name may be any program's.
-	takesOne, runsPrograms bool
+	// takesOne says that what follows a task's name is its arguments.
+	takesOne bool
 }
 
 var compiledLists sync.Map
@@ -35,7 +35,7 @@ type request struct {
 	file, folder     string
 	names, arguments []string
 	given            map[string]string
-	hasVerb          bool
+	mayNameProgram   bool
 }
 
 // parse fails on an option that is not known here.
@@ -56,8 +56,8 @@ func (g grammar) parse(words []string) (r request, isKnown bool) {
 		case word == "--" && !isListed(word, g.quiet):
 			r.arguments = words[i+1:]
 			return r, true
-		case r.names == nil && isListed(word, g.verb):
-			r.hasVerb = true
+		case r.names == nil && (isListed(word, g.verb) || isListed(word, g.programVerb)):
+			r.mayNameProgram = isListed(word, g.programVerb)
 		case isListed(word, g.quiet), isListed(option, g.ignored):
 		case isListed(option, g.file) && r.file == "":
 			r.file = value
@@ -115,7 +115,7 @@ func (w *walk) answer(t tool, r request, caller *scope) bool {
 	if names == nil {
 		names = b.unnamed
 	}
-	if t.runsPrograms && r.hasVerb && r.names != nil && !b.has(names[0]) {
+	if r.mayNameProgram && r.names != nil && !b.has(names[0]) {
 		at.export(b.shared)
 		at.file = caller.file
 		w.command(append(names, r.arguments...), at)
@@ -124,6 +124,6 @@ func (w *walk) answer(t tool, r request, caller *scope) bool {
 	if b.find == nil || names == nil {
 		return false
 	}
-	w.tasks(t.program, b, names, r.arguments, *at)
+	w.run(t.program, b, names, r.arguments, *at)
 	return true
 }

@@ -85,22 +85,6 @@ func belowCheckout(job table) string {
 	return "."
 }
 
-// oneKey takes a name that stands alone, or as the only key over its settings, or under the key given.
-func oneKey(value any, key string) (name string, settings table) {
-	outer, isTable := value.(table)
-	switch {
-	case !isTable || len(outer) == 0:
-		return scalar(value), nil
-	case key != "":
-		return scalar(outer[key]), outer
-	}
-	name = keys(outer)[0]
-	if settings, isTable = outer[name].(table); !isTable {
-		settings = table{"command": outer[name]}
-	}
-	return name, settings
-}
-
 func (w *walk) circleSteps(root table, steps any, job *scope) {
 	for _, step := range list(steps) {
 		kind, settings := oneKey(step, "")

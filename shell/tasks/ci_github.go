@@ -19,8 +19,7 @@ const (
 
 var (
 	// chosenText is how GitHub's expressions say "if". Another || outside of brackets would be a further choice.
-	chosenText   = regexp.MustCompile(`^(?:[^{}|()]|\((?:[^()]|\([^()]*\))*\))*&& *'([^']*)' *\|\| *''$`)
-	namesWindows = regexp.MustCompile(`(?i)^[^!]*\bwin`)
+	chosenText = regexp.MustCompile(`^(?:[^{}|()]|\((?:[^()]|\([^()]*\))*\))*&& *'([^']*)' *\|\| *''$`)
 )
 
 // github follows GitHub Actions.
@@ -77,7 +76,7 @@ func matrixRows(value any, runsOn string) []map[string]string {
 		if isKnown = isKnown && isList; isList && key != "include" && key != "exclude" {
 			// Steps on Windows are passed over, and the values beside it must not be.
 			elsewhere := slices.DeleteFunc(slices.Clone(list(matrix[key])), func(item any) bool {
-				return strings.Contains(runsOn, "matrix."+key) && strings.Contains(fmt.Sprint(item), "windows")
+				return strings.Contains(runsOn, "matrix."+key) && namesWindows.MatchString(fmt.Sprint(item))
 			})
 			rows = withValues(rows, "matrix."+key, elsewhere, mostRounds-len(list(matrix["include"])))
 		}
@@ -127,7 +126,7 @@ func flattened(name string, value any) map[string]string {
 
 func (g github) job(job table, here *scope) {
 	// Its steps are in PowerShell, unless they say otherwise.
-	if strings.HasPrefix(g.text(job["runs-on"], here), "windows") && g.defaults["shell"] == nil {
+	if namesWindows.MatchString(g.text(job["runs-on"], here)) && g.defaults["shell"] == nil {
 		g.defaults["shell"] = "pwsh"
 	}
 	host := g.text(fmt.Sprint(job["runs-on"]), here)

@@ -16,7 +16,7 @@ const (
 	// gitlabJobKeys are read, or change nothing of what runs.
 	gitlabJobKeys = `(before_|after_)?script variables secrets id_tokens parallel rules extends trigger stage inputs image services cache artifacts identity ` +
 		`only except needs dependencies tags allow_failure timeout when start_in manual_confirmation environment release coverage retry interruptible ` +
-		`resource_group publish pages`
+		`resource_group publish pages inherit hooks`
 )
 
 var gitlabInput = regexp.MustCompile(`\$\[\[.*?\]\]`)
@@ -30,10 +30,11 @@ func (w *walk) gitlab(root table, here *scope) {
 		if isListed(id, gitlabKeywords) || id == "spec" && job["script"] == nil && job["extends"] == nil {
 			continue
 		}
-		job, lost := extended(root, job, nil)
+		job, lost := w.extended(root, job, nil)
 		if isComputed(scalar(job["stage"])) {
 			delete(job, "stage")
 		}
+		defaults := inheritedBy(job, "default", deepMerged(table{"before_script": root["before_script"], "after_script": root["after_script"]}, at(root, "default")))
 		around := *here
 		// A job without a stage is in the one for tests, unless another's template says otherwise.
 		if job["stage"] == nil && lost == nil && !checksStyle(id) {
@@ -45,8 +46,8 @@ func (w *walk) gitlab(root table, here *scope) {
 		if inJob.variables["CI_JOB_NAME"] = id; job["parallel"] != nil {
 			inJob.variables["CI_JOB_NAME"] = Unknown
 		}
-		for _, part := range []any{root, root["default"], root["workflow"], job} {
-			inJob.export(gitlabVariables(root, part))
+		for _, part := range []any{table{"variables": inheritedBy(job, "variables", at(root, "variables"))}, defaults, root["workflow"], job} {
+			inJob.export(w.gitlabVariables(root, part))
 		}
 		// What a parent pipeline or an earlier job hands down replaces a job's own.
 		inJob.export(merged(here.environment(), reported))
@@ -68,12 +69,21 @@ func (w *walk) gitlab(root table, here *scope) {
 		for _, together := range [][]string{{"before_script", "script"}, {"after_script"}} {
 			shell := inJob.inner()
 			for _, key := range together {
-				for _, line := range scalars(gitlabItems(root, cmp.Or(job[key], at(root, "default")[key], root[key]), deepestInclude)) {
+				for _, line := range scalars(w.gitlabItems(root, cmp.Or(job[key], defaults[key]), deepestInclude)) {
 					w.runStep("", gitlabInput.ReplaceAllString(line, Unknown), shell, shell)
 				}
 			}
 		}
 	}
+}
+
+// inheritedBy is what a job takes of the pipeline's defaults or variables: all, none, or those that it lists.
+func inheritedBy(job table, kind string, all table) table {
+	choice, taken := at(job, "inherit")[kind], maps.Clone(all)
+	maps.DeleteFunc(taken, func(key string, _ any) bool {
+		return choice != nil && choice != true && !slices.Contains(scalars(choice), key)
+	})
+	return taken
 }
 
 // withIncludes leaves a step for another's file only if that is named for tests.
@@ -116,36 +126,21 @@ func (w *walk) withIncludes(root table, here *scope) table {
 }
 
 // extended lays a job over its templates. lost are those that the project's files lack.
-func extended(root, job table, chain []string) (all table, lost []string) {
+func (w *walk) extended(root, job table, chain []string) (all table, lost []string) {
 	for _, name := range scalars(job["extends"]) {
 		template, exists := root[name].(table)
-		if !exists || slices.Contains(chain, name) || len(chain) > 2*deepestInclude {
+		if !exists || slices.Contains(chain, name) || len(chain) > 2*deepestInclude || w.spendsTooMuch() {
 			lost = append(lost, name)
 			continue
 		}
-		template, more := extended(root, template, append(slices.Clip(chain), name))
+		template, more := w.extended(root, template, append(slices.Clip(chain), name))
 		all, lost = deepMerged(all, template), append(lost, more...)
 	}
-	return deepMerged(all, job), lost
-}
-
-// deepMerged joins tables at every level. Any other value replaces the one below it.
-func deepMerged(below, above table) table {
-	all := table{}
-	maps.Copy(all, below)
-	for key, value := range above {
-		lower, _ := all[key].(table)
-		if upper, isTable := value.(table); isTable {
-			all[key] = deepMerged(lower, upper)
-		} else {
-			all[key] = value
-		}
-	}
-	return all
+	return deepMerged(all, job), slices.Compact(slices.Sorted(slices.Values(lost)))
 }
 
 // gitlabVariables are a part's own, its secrets, and those that its rules or its matrix may set.
-func gitlabVariables(root table, value any) map[string]string {
+func (w *walk) gitlabVariables(root table, value any) map[string]string {
 	part, _ := value.(table)
 	all := texts(part["variables"])
 	for name, value := range at(part, "variables") {
@@ -157,7 +152,7 @@ func gitlabVariables(root table, value any) map[string]string {
 		}
 	}
 	chosen := merged(texts(at(part, "parallel")["matrix"]), texts(part["secrets"]), texts(part["id_tokens"]))
-	for _, rule := range gitlabItems(root, part["rules"], deepestInclude) {
+	for _, rule := range w.gitlabItems(root, part["rules"], deepestInclude) {
 		settings, _ := rule.(table)
 		maps.Copy(chosen, texts(settings["variables"]))
 	}
@@ -185,22 +180,30 @@ func gitlabReported(root table) map[string]string {
 }
 
 // gitlabItems flattens a script or a list of rules. A !reference that leads nowhere is Unknown.
-func gitlabItems(root table, value any, depth int) (all []any) {
+func (w *walk) gitlabItems(root table, value any, depth int) (all []any) {
 	items, isList := value.([]any)
-	if !isList || depth == 0 {
+	if isList && w.spendsTooMuch() {
+		return []any{Unknown}
+	} else if !isList || depth == 0 {
 		return list(value)
 	}
 	if names := scalars(items); len(names) > 1 && names[0] == referenceTag {
 		found := any(root)
 		for _, name := range names[1:] {
 			outer, _ := found.(table)
-			outer, _ = extended(root, outer, nil)
+			outer, _ = w.extended(root, outer, nil)
 			found = outer[name]
 		}
-		return gitlabItems(root, cmp.Or(found, any(Unknown)), depth-1)
+		return w.gitlabItems(root, cmp.Or(found, any(Unknown)), depth-1)
 	}
 	for _, item := range items {
-		all = append(all, gitlabItems(root, item, depth-1)...)
+		all = append(all, w.gitlabItems(root, item, depth-1)...)
 	}
 	return all
+}
+
+// spendsTooMuch counts a template or a list as some bytes, since a few lines can refer to each other in millions of ways.
+func (w *walk) spendsTooMuch() bool {
+	w.bytes += 64
+	return w.bytes > mostBytes
 }

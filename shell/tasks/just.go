@@ -24,8 +24,6 @@ var (
 	justAttribute = regexp.MustCompile(`([\w-]+)(?:\(((?:'[^']*'|"[^"]*"|[^()])*)\)|: *('[^']*'|"[^"]*"))?`)
 	sourceFolder  = regexp.MustCompile(`\bsource_dir(ectory)?\(\)`)
 	numbered      = regexp.MustCompile(`\$\{?[1-9]`)
-	// continuedComment ends with its line, despite the backslash.
-	continuedComment = regexp.MustCompile(`(?m)^([ \t@]*#.*)\\$`)
 )
 
 // harmlessInJust are settings and attributes that change nothing of what a recipe may run. Any other that is not read makes it unread.
@@ -74,7 +72,7 @@ func (j *justfile) book() book {
 		names[name] = ""
 	}
 	b := newBook(names, j.find)
-	if b.unnamed = j.first; j.lost != nil && len(b.usual) == 0 {
+	if b.unnamed, b.loading = j.first, j.loading(); j.lost != nil && len(b.usual) == 0 {
 		b.usual = []string{"test"}
 	}
 	return b
@@ -178,7 +176,7 @@ func (j *justfile) module(s source, name, file string, isOptional bool) {
 	inner.dir, inner.given = path.Dir(inner.file), map[string]string{rootJustfile: j.root()}
 	j.foreign[name] = inner.justCommand()
 	module := newJustfile(inner)
-	j.ofModules = append(j.ofModules, module.loading(&recipe{})...)
+	j.ofModules = append(j.ofModules, module.loading()...)
 	for _, own := range module.book().all {
 		j.foreign[name+"::"+own] = inner.justCommand() + " " + own
 	}
@@ -187,10 +185,11 @@ func (j *justfile) module(s source, name, file string, isOptional bool) {
 func (j *justfile) find(name string, arguments []string) (found task, exists bool) {
 	if command := j.foreign[name]; command != "" {
 		// A module gets what this file exports.
-		return task{env: j.task(&recipe{}, nil).env, scripts: append(j.loading(&recipe{}), command+" "+shell.Quote(arguments...))}, true
+		return task{env: j.task(&recipe{}, nil).env, scripts: []string{command + " " + shell.Quote(arguments...)}}, true
 	}
 	for _, r := range j.recipes[name] {
-		found = found.with(task{scripts: j.loading(r)}).with(j.task(r, arguments).settled())
+		expressions := append(template.FindAllString(strings.Join(r.body, "\n"), -1), r.parameters, r.needs)
+		found = found.with(task{scripts: j.commandsIn(expressions)}).with(j.task(r, arguments).settled())
 	}
 	return found, j.recipes[name] != nil
 }
@@ -226,7 +225,7 @@ func (j *justfile) task(r *recipe, arguments []string) (t task) {
 	case strings.HasPrefix(shebang, "#!"):
 		t = unread(shebang)
 	default:
-		t.scripts = strings.Split(makePrefix.ReplaceAllString(body, ""), "\n")
+		t.scripts = strings.Split(recipePrefix.ReplaceAllString(body, ""), "\n")
 	}
 	for _, need := range justNeed.FindAllStringSubmatch(r.needs, -1) {
 		if need[1] == "" {

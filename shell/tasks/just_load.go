@@ -8,8 +8,8 @@ import (
 	"shardgate/shell"
 )
 
-// justPiece is a string, a command, a comment, a name or a mark.
-var justPiece = regexp.MustCompile(`(?s)\x60{3}.*?\x60{3}|'''.*?'''|""".*?"""|\x60[^\x60]*\x60|'[^']*'|"(?:\\.|[^"\\])*"|#[^\n]*|[\w-]+\(?|.`)
+// justPiece is a string, a command, a comment, a name or a mark. A string that is never closed takes the rest.
+var justPiece = regexp.MustCompile(`(?s)\x60{3}.*?\x60{3}|'''.*?'''|""".*?"""|\x60[^\x60]*\x60|'[^']*'|"(?:\\.|[^"\\])*"|["'\x60].*|#[^\n]*|[\w-]+\(?|.`)
 
 // plainShellCall does what backticks do.
 var plainShellCall = regexp.MustCompile(`\bshell\( *(?:'([^'\x60]*)'|"([^"\x60\\]*)") *\)`)
@@ -36,17 +36,26 @@ func cutJustLine(text string) (line, rest string) {
 	return kept.String(), strings.TrimPrefix(text, "\n")
 }
 
-// loading are the commands of the expressions that just computes for a recipe. Each of them can fail the run.
-func (j *justfile) loading(r *recipe) (scripts []string) {
-	pending := slices.Concat(j.eager, j.exported, []string{r.parameters, r.needs}, template.FindAllString(strings.Join(r.body, "\n"), -1))
+// loading are the commands that just runs for any recipe.
+func (j *justfile) loading() []string {
+	computed := slices.Concat(j.eager, j.exported)
 	if !j.isOn("lazy") || j.isOn("export") {
-		pending = append(pending, keys(j.variables)...)
+		computed = keys(j.variables)
 	}
-	enter, unseen := "cd "+shell.Quote("/"+resolve(j.dir, j.value(j.settings["working-directory"], nil)))+"\n", merged(j.variables)
+	scripts := j.commandsIn(computed)
+	for _, line := range j.lost {
+		scripts = append(scripts, unread(line).scripts...)
+	}
+	return append(scripts, j.ofModules...)
+}
+
+// commandsIn are those that computing some expressions would run. Each of them can fail the run.
+func (j *justfile) commandsIn(pending []string) (scripts []string) {
+	enter, seen := "cd "+shell.Quote("/"+resolve(j.dir, j.value(j.settings["working-directory"], nil)))+"\n", map[string]bool{}
 	for i := 0; i < len(pending); i++ {
 		for _, piece := range justPiece.FindAllString(plainShellCall.ReplaceAllString(pending[i], "`$1$2`"), -1) {
-			if expression, isNew := unseen[piece]; isNew {
-				delete(unseen, piece)
+			if expression, isVariable := j.variables[piece]; isVariable && !seen[piece] {
+				seen[piece] = true
 				pending = append(pending, expression)
 			} else if piece[0] == '`' {
 				scripts = append(scripts, enter+strings.Trim(piece, "`"))
@@ -55,8 +64,5 @@ func (j *justfile) loading(r *recipe) (scripts []string) {
 			}
 		}
 	}
-	for _, line := range j.lost {
-		scripts = append(scripts, unread(line).scripts...)
-	}
-	return append(scripts, j.ofModules...)
+	return scripts
 }

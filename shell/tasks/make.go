@@ -48,7 +48,6 @@ var (
 	makeInclude     = regexp.MustCompile(`^\s*([-s]?)include\s+(.*)`)
 	makeExport      = regexp.MustCompile(`^\s*(?:export(\s.*)?|\.EXPORT_ALL_VARIABLES *:.*)$`)
 	makeComment     = regexp.MustCompile(`(^|\s)#.*`)
-	makePrefix      = regexp.MustCompile(`(?m)^[@+\- \t]+`)
 )
 
 // readMakefile reads it twice if a condition chooses between two values, once with each.
@@ -69,7 +68,7 @@ func readMakefile(s source) book {
 		return one.with(two), exists || existsToo
 	}
 	b.all, b.usual = slices.Compact(slices.Sorted(slices.Values(slices.Concat(b.all, other.all)))), slices.Concat(b.usual, other.usual)
-	b.unnamed = slices.Concat(b.unnamed, other.unnamed)
+	b.unnamed, b.loading = slices.Concat(b.unnamed, other.unnamed), slices.Concat(b.loading, other.loading)
 	return b
 }
 
@@ -97,7 +96,7 @@ func (m *makefile) book() book {
 	if _, isCaught := m.find("test", nil, nil); len(usual) == 0 && (isCaught && !m.tree.Has(path.Join(m.dir, "test")) || m.lacks() != nil) {
 		usual = []string{"test"}
 	}
-	return book{all: all, usual: usual, unnamed: m.first, find: m.find}
+	return book{all: all, usual: usual, unnamed: m.first, find: m.find, loading: m.loading}
 }
 
 // lacks names the included files that make would have to fetch or write. They may add to any target.
@@ -225,7 +224,7 @@ func (m *makefile) set(targets []string, modifiers, name, operator, value string
 	if given, isGiven := m.given[name]; isGiven && overrides {
 		m.variables[name], m.given = given, merged(m.given)
 		delete(m.given, name)
-	} else if m.overridden[name] && !overrides && isGlobal {
+	} else if m.overridden[name] && !overrides && isGlobal || isListed(name, `SHELL \.SHELLFLAGS`) && namesWindows.MatchString(strings.Join(m.conditions, " ")) && !isPlainShell(value) {
 		return
 	}
 	if strings.Contains(modifiers, "private") {

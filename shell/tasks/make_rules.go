@@ -133,12 +133,13 @@ func (m *makefile) find(target string, _ []string, inherited map[string]string) 
 		"@": target, "*": cmp.Or(rule.bequeathed["*"], Unknown), "<": first, "^": strings.Join(rule.needs, " "), "@D": path.Dir(target), "@F": path.Base(target),
 	})
 	// What the recipe's own text runs is for this target alone.
-	defer func(loaded int) { m.loading = m.loading[:loaded] }(len(m.loading))
+	defer func(loaded []string) { m.loading = loaded }(m.loading)
+	m.loading = nil
 	for name := range rule.env {
 		rule.env[name] = m.expand("$("+name+")", variables)
 	}
 	for i, line := range rule.scripts {
-		rule.scripts[i] = makePrefix.ReplaceAllString(m.expand(line, variables), "")
+		rule.scripts[i] = recipePrefix.ReplaceAllString(m.expand(line, variables), "")
 	}
 	if _, isOneShell := m.rules[".ONESHELL"]; isOneShell {
 		rule.scripts = []string{strings.Join(rule.scripts, "\n")}

@@ -27,7 +27,7 @@ var (
 		`venv|requirements|dev|serve[r]?|^run$|preview|storybook|demo|shell|repl|console|logs|site|website|stale|labels?|labeler|dependabot|notify|` +
 		`eject|studio|analy[sz]e|play(ground)?|export|prod|commit|changesets?|contributors|toc|(type|js|go)doc|(pre|post)(start|dev)|up|down|` +
 		`runserver|makemigrations|superuser|createdb|fixtures?|security|audit|scan|goreleaser|cross|imports|zip|man|notebook|ios|android|` +
-		`^(ng|astro|tauri|nodemon|air|wire|todo|list)$|^run.(local|api|app)`)
+		`^(ng|astro|tauri|nodemon|air|wire|todo|list|loc|checksums?|rpm|(ba)?sh)$|^(openssl|terraform|kind)|sonar|^run.(local|api|app)`)
 	// checksIt makes the words above into what is checked, as in test-install and verify_server.
 	checksIt = words(`^tests?|check|verify|validate|assert|ci`)
 )

@@ -55,8 +55,9 @@ func (p Purpose) starting(file string) Purpose {
 
 var (
 	// verbs begin a command. The words after them are mostly paths.
-	verbs       = regexp.MustCompile(`^\S+( run)?( [\w:-]+($| ))?`)
-	testVerb    = regexp.MustCompile(`^(py|unit|doc)?test$`)
+	verbs = regexp.MustCompile(`^\S+( run)?( [\w:-]+($| ))?`)
+	// testVerb is no option's value, as in `--mode test`.
+	testVerb    = regexp.MustCompile(`(^([^- ]\S* )+test|(^| )(py|unit|doc|go )test)( |$)`)
 	interpreter = regexp.MustCompile(`^((ba|da|z)?sh|python[\d.]*|node|tsx|ts-node|jiti|zx|bun|ruby|perl|php|lua|expect|(go|cargo|deno|bun) run) `)
 )
 
@@ -68,7 +69,7 @@ func (p Purpose) Of(words []string) Purpose {
 	plain := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return strings.HasPrefix(word, "-") })
 	starter := len(strings.Fields(interpreter.FindString(strings.Join(plain, " "))))
 	switch {
-	case p == OtherWork && slices.ContainsFunc(plain, testVerb.MatchString):
+	case p == OtherWork && testVerb.MatchString(strings.Join(words, " ")):
 		return Unclear
 	case starter < len(plain) && (starter > 0 || strings.ContainsAny(plain[0], "/.")) && !strings.Contains(plain[starter], "node_modules/"):
 		p = p.starting(plain[starter])

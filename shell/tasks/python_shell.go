@@ -83,7 +83,7 @@ func exportsIn(tokens []string) (exports string) {
 // commands are those of a line's calls. A function of another file that is handed the runner may run anything.
 func (f *pythonFile) commands(tokens []string, runner string) (commands string) {
 	exports, isRun := exportsIn(tokens), false
-	if tokens[0] == "assert" {
+	if tokens[0] == "assert" && !strings.HasSuffix(strings.Join(tokens, " "), " is not None") {
 		commands = "test " + Unknown + "\n"
 	}
 	for i := 1; i < len(tokens); i++ {

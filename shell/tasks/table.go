@@ -155,3 +155,34 @@ func substituted(text string, value func(kind, rest string) string) string {
 	}
 	return text
 }
+
+// deepMerged joins tables at every level. Any other value replaces the one below it.
+func deepMerged(below, above table) table {
+	all := table{}
+	maps.Copy(all, below)
+	for key, value := range above {
+		lower, _ := all[key].(table)
+		if upper, isTable := value.(table); isTable {
+			all[key] = deepMerged(lower, upper)
+		} else {
+			all[key] = value
+		}
+	}
+	return all
+}
+
+// oneKey takes a name that stands alone, or as the only key over its settings, or under the key given.
+func oneKey(value any, key string) (name string, settings table) {
+	outer, isTable := value.(table)
+	switch {
+	case !isTable || len(outer) == 0:
+		return scalar(value), nil
+	case key != "":
+		return scalar(outer[key]), outer
+	}
+	name = keys(outer)[0]
+	if settings, isTable = outer[name].(table); !isTable {
+		settings = table{"command": outer[name]}
+	}
+	return name, settings
+}

@@ -125,8 +125,3 @@ func (r tableReader) need(need any, beside table, key string) task {
 	}
 	return task{scripts: []string{r.invoke + " " + cmp.Or(name, Unknown) + " " + shell.Quote(more...)}}
 }
-
-// isPlainShell tells a command that only starts a shell, with its options.
-func isPlainShell(command string) bool {
-	return isListed(strings.Join(strings.Fields(command), ","), `((/usr/bin/env,)?(\S*/)?(ba|z|da)?sh|posix)(,(-\S+|pipefail|errexit|nounset|\{0\}))*`)
-}

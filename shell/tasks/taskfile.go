@@ -236,9 +236,6 @@ func innerParts(settings table) []any {
 	return slices.Concat(list(settings["deps"]), list(settings["cmds"]), list(settings["cmd"]), list(settings["defer"]))
 }
 
-// undeciding is a script whose failure does not fail the task.
-func undeciding(script string) string { return "true $(\n" + script + "\n)" }
-
 func markCalls(written any) any {
 	for _, item := range list(written) {
 		if settings, is := item.(table); is && settings["task"] != nil {

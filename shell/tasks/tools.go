@@ -33,11 +33,11 @@ var tools = []tool{
 	}},
 	{"invoke", "tasks.py tasks/__init__.py", readPython, grammar{quiet: `-[ep]+ --(echo|pty)`}},
 	{"poe", "pyproject.toml poe_tasks.toml poe_tasks.yaml poe_tasks.yml poe_tasks.json", poe.read, grammar{quiet: `-[qv]+`, takesOne: true}},
-	{"pdm", "pyproject.toml", pdm.read, grammar{verb: `run`, quiet: `-[qv]+`, takesOne: true, runsPrograms: true}},
+	{"pdm", "pyproject.toml", pdm.read, grammar{programVerb: `run`, quiet: `-[qv]+`, takesOne: true}},
 	{"task", "pyproject.toml", taskipy.read, grammar{takesOne: true}},
-	{"hatch", "pyproject.toml hatch.toml", hatch.read, grammar{verb: `run`, quiet: `-[qv]+ [+-]\w+=\S+`, takesOne: true, runsPrograms: true}},
-	{"pixi", "pixi.toml pyproject.toml", pixi.read, grammar{verb: `run r`, quiet: `--(frozen|locked|as-is)`, ignored: `-e --environment`, takesOne: true, runsPrograms: true}},
-	{"mise", "mise.toml .mise.toml mise/config.toml .mise/config.toml .config/mise.toml .config/mise/config.toml .config/mise/mise.toml", mise.read, grammar{verb: `run r exec x`, quiet: `--`, takesOne: true, runsPrograms: true}},
+	{"hatch", "pyproject.toml hatch.toml", hatch.read, grammar{programVerb: `run`, quiet: `-[qv]+ [+-]\w+=\S+`, takesOne: true}},
+	{"pixi", "pixi.toml pyproject.toml", pixi.read, grammar{programVerb: `run r`, quiet: `--(frozen|locked|as-is)`, ignored: `-e --environment`, takesOne: true}},
+	{"mise", "mise.toml .mise.toml mise/config.toml .mise/config.toml .config/mise.toml .config/mise/config.toml .config/mise/mise.toml", mise.read, grammar{verb: `run r`, programVerb: `exec x`, quiet: `--`, takesOne: true}},
 	{"mage", "magefile.go Magefile.go magefiles/magefile.go", sealedIf(`(?m)^(func Tests?\(|type Tests? mg\.)`), grammar{}},
 	{"rake", "Rakefile", sealedIf(`(?m)^\s*task[ (]+[:'"]?tests?\b`), grammar{}},
 	{"earthly", "Earthfile", sealedIf(`(?m)^tests?:`), grammar{}},
@@ -92,7 +92,7 @@ func Usual(tree Tree, dir string) []Step {
 	for _, t := range tools {
 		at := scope{dir: dir, decides: true}
 		b := w.open(t, &at)
-		w.tasks(t.program, b, b.usual, nil, at)
+		w.run(t.program, b, b.usual, nil, at)
 	}
 	return w.steps
 }
@@ -110,7 +110,7 @@ func Offered(tree Tree, dir string) []Step {
 				at.purpose = ForTests
 			}
 			if w := walks[at.purpose]; MayGate(name) {
-				w.tasks(t.program, b, []string{name}, nil, at)
+				w.run(t.program, b, []string{name}, nil, at)
 			}
 		}
 	}

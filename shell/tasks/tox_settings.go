@@ -2,15 +2,16 @@ package tasks
 
 import "strings"
 
-// Without their underscores, these keys of tox 3, tox 4 and tox-uv are read, or change nothing of which commands run.
+// Without their underscores, these keys of tox 3, tox 4 and their common plugins are read, or change nothing of which commands run.
 const (
-	toxCoreKeys = `envlist requires minversion provisiontoxenv skipmissinginterpreters (tox)?workdir tempdir venvredirect(env)? nopackage skipsdist ` +
+	toxCoreKeys = `envlist requires minversion provisiontoxenv skipmissinginterpreters (tox)?workdir tempdir venvredirect(env)? nopackage skips?dist ` +
 		`isolatedbuild(env)? package(env|root) setupdir labels ignorebasepythonconflict dist(share|dir) indexserver`
 	toxEnvironmentKeys = `commands(pre|post|retry)? (extrasetup|recreate|interruptpost)commands (install|listdependencies)command setenv changedir ` +
 		`factors description depends platform runner (disallow)?passenv (allow|white)listexternals env(tmp|log)?dir (meta|pkg)dir recreate ` +
 		`parallelshowoutput (suicide|interrupt|terminate)timeout argsarepaths ignore(errors|outcome) failfast (default)?basepython(file)? ` +
 		`deps dependencygroups pylock constraints extras skipinstall usedevelop package(toxenvtype|glob)? wheelbuildenv configsettings\w+ freshsubprocess ` +
-		`(system)?sitepackages alwayscopy download virtualenvspec pippre constrainpackagedeps usefrozenconstraints uv\w+ (only|nodefault)groups`
+		`(system)?sitepackages alwayscopy download virtualenvspec pippre constrainpackagedeps usefrozenconstraints uv\w+ (only|nodefault)?groups ` +
+		`conda\w+ lockeddeps wheel withdev`
 )
 
 // settings are an environment's own, over those of its template, over those of all.

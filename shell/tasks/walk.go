@@ -89,6 +89,16 @@ func (w *walk) enters(at scope, words ...string) bool {
 	return true
 }
 
+// run follows a call of a tool that names some of a book's tasks.
+func (w *walk) run(program string, b book, names, arguments []string, caller scope) {
+	if len(names) > 0 && len(b.loading) > 0 && w.enters(caller, program) {
+		for _, script := range b.loading {
+			w.script(script, caller.inner())
+		}
+	}
+	w.tasks(program, b, names, arguments, caller)
+}
+
 // tasks follows those of a book. Their needs get none of the arguments.
 func (w *walk) tasks(program string, b book, names, arguments []string, caller scope) {
 	for _, name := range names {

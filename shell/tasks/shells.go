@@ -24,3 +24,21 @@ func withoutShell(command, dollar string) string {
 		return part
 	})
 }
+
+var (
+	// continuedComment ends with its line, despite the backslash.
+	continuedComment = regexp.MustCompile(`(?m)^([ \t@]*#.*)\\$`)
+	// recipePrefix tells make or just how to run a line.
+	recipePrefix = regexp.MustCompile(`(?m)^[@+\- \t]+`)
+	windowsShell = regexp.MustCompile(`^(pwsh|powershell|cmd|msys2)\b`)
+)
+
+// isPlainShell tells a command that only starts a shell, with its options.
+func isPlainShell(command string) bool {
+	return isListed(strings.Join(strings.Fields(command), ","), `((/usr/bin/env,)?(\S*/)?(ba|z|da)?sh|posix)(,(-\S+|pipefail|errexit|nounset|\{0\}))*`)
+}
+
+// undeciding is a script whose failure does not fail the task.
+func undeciding(script string) string { return "true $(\n" + script + "\n)" }
+
+var namesWindows = regexp.MustCompile(`(?i)^[^!]*\bwin`)
