@@ -38,6 +38,8 @@ type Event struct {
 	Text string `json:"text,omitempty"`
 	// Warning marks an event that people should be told of as it happens, and in the verdict's notes.
 	Warning bool `json:"warning,omitempty"`
+	// Private goes with a warning to the terminal alone, since reports and notifications are passed on.
+	Private string `json:"-"`
 	// Stage began at Since and ended at At.
 	Stage string    `json:"stage,omitempty"`
 	Since time.Time `json:"since,omitzero"`

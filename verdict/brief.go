@@ -36,6 +36,9 @@ type Brief struct {
 	ExistsAtCut, ExistsAtBase func(artifacts.FileID) bool
 	// Lookalikes are the cut's files that a suite would run if it went by their names. Nil means none.
 	Lookalikes func(suite string) []string
+	// Withheld names something that a failure's message or its file speaks of, and that tests were not given, with
+	// the remedy. Nil means that there is no such thing.
+	Withheld func(id artifacts.FileID, message string) string
 	// Testless are the Go packages that have no test files at the cut.
 	Testless map[artifacts.FileID]bool
 

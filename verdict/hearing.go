@@ -138,6 +138,12 @@ func (h *hearing) weighAlone(from origin, quiet bool, name string, race bool) we
 	if w.standing == preexisting && refusedFocus.MatchString(w.Message) {
 		w.giveUp(artifacts.ReasonUnsettled, "The runner refuses an .only at both commits, so the file's tests have not run. Remove the .only.")
 	}
+	if withheld := h.judge.brief.Withheld; w.standing == preexisting && withheld != nil {
+		if what := withheld(h.FileID, w.Message); what != "" {
+			w.giveUp(artifacts.ReasonEnvironment, "It fails at both commits, but may need "+what+", or list the test as known.")
+			w.Differs = false
+		}
+	}
 	return w
 }
 

@@ -3,6 +3,7 @@ package outbox
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/hex"
 	"encoding/json"
 	"html"
 	"net/url"
@@ -46,6 +47,7 @@ func NewMask(secrets map[string]string) Mask {
 				url.QueryEscape(piece), url.PathEscape(piece))
 		}
 		if len(secret) >= shortestPiece {
+			forms = append(forms, hex.EncodeToString([]byte(secret)))
 			// Base64 depends on where in a group of three bytes the secret starts, as after "user:". Its
 			// first and last characters also depend on what is around it.
 			for offset := range 3 {

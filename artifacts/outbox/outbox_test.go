@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"encoding/base64"
+	"encoding/hex"
 	"slices"
 	"strings"
 	"testing"
@@ -68,6 +69,9 @@ func TestMask(t *testing.T) {
 	}
 	if got := mask.String(base64.StdEncoding.EncodeToString([]byte(secret + "\n"))); !strings.HasPrefix(got, stars(26)) {
 		t.Errorf("base64 became %q", got)
+	}
+	if got := mask.String(hex.EncodeToString([]byte(secret))); got != stars(2*len(secret)) {
+		t.Errorf("hex became %q", got)
 	}
 	for _, user := range []string{"a:", "ab:", "abc:"} {
 		if got := mask.String(base64.StdEncoding.EncodeToString([]byte(user + secret))); !strings.Contains(got, stars(25)) {

@@ -62,6 +62,12 @@ func (r *Repo) Uncommitted(ctx context.Context) ([]string, error) {
 	return paths, nil
 }
 
+// Untracked lists the files that git neither tracks nor ignores.
+func (r *Repo) Untracked(ctx context.Context) ([]string, error) {
+	out, err := r.Git(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	return splitNUL(out), err
+}
+
 // indexFacts are the entries of the user's index in which git may not see an edit.
 type indexFacts struct {
 	// assumed are marked assume-unchanged, and skipped skip-worktree.

@@ -49,8 +49,8 @@ type Config struct {
 	Hosts  []Host
 	Notify []notify.Options
 
-	suites             []suite
-	unneededSubmodules []string
+	suites                             []suite
+	unneededSubmodules, unneededSuites []string
 	// knownAt is where each of Known names its suite.
 	knownAt []place
 }
@@ -96,7 +96,7 @@ func (c *Config) readGate(top table) {
 		c.MaxForgiven = new(top.count("max_forgiven"))
 	}
 	c.unneededSubmodules, c.UnneededLFS = top.globs("unneeded_submodules", "."), top.globs("unneeded_lfs", ".")
-	c.suites = readSuites(top)
+	c.suites, c.unneededSuites = readSuites(top), top.words("unneeded_suites")
 	for _, rule := range top.tables("rule") {
 		c.Rules = append(c.Rules, readRule(rule))
 	}

@@ -16,6 +16,7 @@ import (
 type draftSuite struct {
 	Name    string            `toml:"name"`
 	Runner  string            `toml:"runner"`
+	Detect  bool              `toml:"detect,omitempty"`
 	Dir     string            `toml:"dir,omitempty"`
 	Command string            `toml:"command,omitempty"`
 	Include []string          `toml:"include,omitempty"`
@@ -58,7 +59,13 @@ func writeSuite(text *strings.Builder, s shell.Suite) error {
 	if s.Dir == "." {
 		s.Dir = ""
 	}
-	suite := draftSuite{s.Name, s.Runner, s.Dir, s.Command, s.Include, s.Exclude, draftDeps(s.Deps), s.Setup, s.Env}
+	// A command that is written down would not follow the project's test script.
+	follows := s.Runner != "command"
+	if follows && s.Command != "" {
+		fmt.Fprintf(text, "# At present it runs `%s`.\n", artifacts.PlainLine(s.Command))
+		s.Command = ""
+	}
+	suite := draftSuite{s.Name, s.Runner, follows, s.Dir, s.Command, s.Include, s.Exclude, draftDeps(s.Deps), s.Setup, s.Env}
 	return writeTables(text, "suite", []draftSuite{suite})
 }
 

@@ -22,13 +22,14 @@ type Remarks struct{ Detected, Warnings []string }
 // out is detected from the tree.
 func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite, told Remarks, err error) {
 	var all []suite
+	byFolder := map[string][]shell.Suite{}
 	for _, written := range c.suites {
 		// A suite that is not wanted need not exist at this commit.
 		if len(c.suites) > 1 && len(names) > 0 && !slices.ContainsFunc(names, written.isNamed) {
 			all = append(all, written)
 			continue
 		}
-		found, err := written.resolve(tree)
+		found, err := written.resolve(tree, byFolder)
 		if err != nil {
 			return nil, told, err
 		}
@@ -40,7 +41,7 @@ func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite,
 	chosen, err := choose("suite", all, names, func(s suite) string { return s.Name })
 	for _, s := range chosen {
 		suites = append(suites, s.Suite)
-		if !s.from.has("runner") {
+		if !s.from.has("runner") || s.follows && s.Command != "" {
 			told.Detected = append(told.Detected, "detected "+describe(s.Suite))
 		}
 		told.Warnings = append(told.Warnings, s.idleIncludes(tree.Files())...)
@@ -52,7 +53,7 @@ func (c *Config) Suites(tree runner.Tree, names []string) (suites []shell.Suite,
 // sees some that it has no suite for.
 func (c *Config) CheckPassedOver(tree runner.Tree, suites []shell.Suite) error {
 	if c.namesItsTests() {
-		return nil
+		return c.checkNewSuites(tree, suites)
 	}
 	for _, s := range c.suites {
 		var found []runner.Undetected
@@ -172,7 +173,7 @@ func (c *Config) checkNames(all []suite) error {
 	return nil
 }
 
-func (s suite) resolve(tree runner.Tree) ([]suite, error) {
+func (s suite) resolve(tree runner.Tree, byFolder map[string][]shell.Suite) ([]suite, error) {
 	if s.Dir != "." && !slices.ContainsFunc(tree.Files(), func(name string) bool { return strings.HasPrefix(name, s.Dir+"/") }) {
 		return nil, s.from.place("dir").errorf("the commit has no folder %s\nhint: dir is relative to the repository's root, and must be committed", s.Dir)
 	}
@@ -180,7 +181,9 @@ func (s suite) resolve(tree runner.Tree) ([]suite, error) {
 		return nil, s.from.place("deps").errorf("deps.inputs match no file of the commit, so the install would never be renewed\n" +
 			"hint: they are relative to the suite's dir; name a committed lockfile, or remove inputs")
 	}
-	if s.Runner != "" {
+	if s.follows {
+		return s.follow(tree, byFolder)
+	} else if s.Runner != "" {
 		s.Name = cmp.Or(s.Name, s.Runner)
 		return []suite{s}, nil
 	}

@@ -26,6 +26,8 @@ type suite struct {
 	from table
 	// implied marks the one that stands in where the config has none.
 	implied bool
+	// follows says that one with a runner takes its command from each commit.
+	follows bool
 }
 
 var (
@@ -63,7 +65,10 @@ func readSuites(top table) []suite {
 		if len(tables) > 1 {
 			t.require("name", "with several suites, give each a name")
 		}
-		suites = append(suites, suite{readSuite(t), t, implied})
+		suites = append(suites, suite{readSuite(t), t, implied, t.flag("detect")})
+		if s := suites[len(suites)-1]; s.follows && (s.Runner == "" || s.Command != "") {
+			t.fail("detect", "detect is for a suite with a runner and no command", "remove detect, or write only the runner")
+		}
 		taken.claim(t, suites[len(suites)-1].Name)
 	}
 	return suites

@@ -11,8 +11,8 @@ import (
 
 // schema lists the keys of each table. The top of the file has the empty name.
 var schema = map[string][]string{
-	"": {"base_match", "max_forgiven", "unneeded_submodules", "unneeded_lfs", "suite", "rule", "known", "ssh", "host", "notify"},
-	"suite": {"name", "runner", "command", "dir", "include", "exclude", "deps", "setup", "slot_setup", "slot_teardown",
+	"": {"base_match", "max_forgiven", "unneeded_submodules", "unneeded_lfs", "unneeded_suites", "suite", "rule", "known", "ssh", "host", "notify"},
+	"suite": {"name", "runner", "detect", "command", "dir", "include", "exclude", "deps", "setup", "slot_setup", "slot_teardown",
 		"timeout", "setup_timeout", "env", "secrets", "private_home"},
 	"suite.deps": {"install", "inputs", "paths"},
 	"rule":       {"match", "needs", "alone", "exclusive", "timeout", "memory", "split", "inputs"},

@@ -230,16 +230,19 @@ func (s *Scheduler) TopUsers(name, users string) {
 	if h := s.byName[name]; h.hold.Why != "" {
 		if h.topUsers = users; !h.toldOfHold {
 			h.toldOfHold = true
-			s.warn(h, "%s took less work: %s", h.Name, h.holdText())
+			s.warn(h, "%s took less work: %s", h.Name, h.hold.Why)
+			s.out.Events[len(s.out.Events)-1].Private = h.busiest()
 		}
 	}
 }
 
-func (h *host) holdText() string {
+func (h *host) holdText() string { return h.hold.Why + h.busiest() }
+
+func (h *host) busiest() string {
 	if h.topUsers == "" {
-		return h.hold.Why
+		return ""
 	}
-	return h.hold.Why + " (most CPU: " + h.topUsers + ")"
+	return " (most CPU, in %: " + strings.ReplaceAll(h.topUsers, ";", "; ") + ")"
 }
 
 // Bench keeps work off a host, unless no other can take it.

@@ -307,16 +307,21 @@ func TestAHeldHostNamesItsBusiestProgramsAgain(t *testing.T) {
 	w.start()
 	w.up("h1")
 	var answers []string
+	var warnings []artifacts.Event
 	for second := range 60 {
 		now := w.now.Add(time.Duration(second) * time.Second)
 		w.s.Vitals("h1", health.Vitals{LoadAverage: 9, Running: 9, FreeMemory: 1 << 33}, now)
 		if len(w.s.Next(now).AskTopUsers) > 0 {
 			answers = append(answers, fmt.Sprint("program ", second))
 			w.s.TopUsers("h1", answers[len(answers)-1])
+			warnings = append(warnings, w.s.Next(now).Events...)
 		}
 	}
 	if said := w.s.Snapshot(w.now.Add(time.Minute)).Hosts[0].Detail; len(answers) != 2 || !strings.Contains(said, answers[1]) {
 		t.Errorf("after %q it says %q", answers, said)
+	}
+	if len(warnings) != 1 || strings.Contains(warnings[0].Text, "program") || !strings.Contains(warnings[0].Private, answers[0]) {
+		t.Errorf("the verdict would get %+v", warnings)
 	}
 }
 

@@ -41,6 +41,16 @@ var (
 	numberedParameter = regexp.MustCompile(`[\[-][A-Za-z_]\w*\d[\]-]`)
 )
 
+const threadWarning = "PytestUnhandledThreadExceptionWarning"
+
+// OptionsToShow are those without which a suite's runner would only warn of a failure with that message.
+func OptionsToShow(suite shell.Suite, message string) string {
+	if suite.Runner != "pytest" || !strings.Contains(message, threadWarning) {
+		return ""
+	}
+	return " -W error::pytest." + threadWarning
+}
+
 func (p pytest) Reproduce(files []string, test string) string {
 	command := p.Command()
 	if start := pytestFromPath.FindString(command); start != "" && slices.Contains(p.suite.Deps.Paths, ".venv") {

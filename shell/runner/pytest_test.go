@@ -290,3 +290,22 @@ func TestPytestSharesBytecodeOnlyWhereItIsTheSame(t *testing.T) {
 	}
 	next.expect(want, "test_moved.py", "test_f.py", "test_w.py")
 }
+
+func TestPytestReproducesAThreadsError(t *testing.T) {
+	suite := shell.Suite{Runner: "pytest", Dir: "."}
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "test_a.py"), []byte("import threading\ndef test_x(): t = threading.Thread(target=lambda: 1/0); t.start(); t.join()"), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Need(t, "pytest")
+	run := func(options string) (string, error) {
+		command := exec.Command("sh", "-c", "pytest test_a.py"+options)
+		command.Dir = dir
+		output, err := command.CombinedOutput()
+		return string(output), err
+	}
+	warning, err := run("")
+	if _, failure := run(OptionsToShow(suite, warning)); err != nil || failure == nil {
+		t.Errorf("it ends with %v, and with the options %v:\n%s", err, failure, warning)
+	}
+}

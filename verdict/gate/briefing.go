@@ -192,6 +192,7 @@ func (b *briefing) brief(ctx context.Context) (brief verdict.Brief, err error) {
 		return brief, err
 	}
 	brief.Testless = testless(b.o.Pool.Suites, tree.Files())
+	brief.Withheld = withheld(ctx, b.o, tree)
 	brief.Lookalikes = func(suite string) []string {
 		return runner.Lookalikes(suiteNamed(b.o.Pool.Suites, suite), tree.Files())
 	}

@@ -110,6 +110,10 @@ func refuseUncommitted(ctx context.Context, o Options) error {
 
 func chooseCut(ctx context.Context, o Options) (commit, name string, err error) {
 	if o.Dirty {
+		// Without an answer the snapshot fails too.
+		if untracked, _ := o.Pool.Repo.Untracked(ctx); len(untracked) > 0 {
+			o.Say(fmt.Sprintf("hosts get %s too: %.300s", count(len(untracked), "untracked file"), artifacts.PlainLine(strings.Join(untracked, ", "))))
+		}
 		commit, err = o.Pool.Repo.Snapshot(ctx)
 		return commit, "the working tree", err
 	}

@@ -86,7 +86,7 @@ func reproduce(suite shell.Suite, finding artifacts.Finding) string {
 		if files[len(files)-1] != finding.File {
 			finding.Test = ""
 		}
-		steps = append(steps, adapter.Reproduce(files, finding.Test))
+		steps = append(steps, adapter.Reproduce(files, finding.Test)+runner.OptionsToShow(suite, finding.Message))
 	}
 	for i := range steps {
 		steps[i] = strings.TrimSpace(steps[i])

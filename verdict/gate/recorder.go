@@ -35,7 +35,7 @@ func (r *recorder) Note(event artifacts.Event) error {
 	}
 	if event.Warning {
 		r.warnings = append(r.warnings, describeWarning(event))
-		r.say(describeWarning(event))
+		r.say(describeWarning(event) + event.Private)
 	}
 	return nil
 }
