@@ -40,6 +40,8 @@ func (c *reportCommand) Run(a *app) error {
 	switch {
 	case err != nil:
 		return err
+	case c.ExitStatus && c.RunID == "" && verdict.Outcome == artifacts.OutcomeOK && (verdict.Dirty || len(verdict.OnlySuites) > 0):
+		return fmt.Errorf("the latest run was ok, but had --suite or --dirty, and so is not the whole gate\nhint: to act on it all the same, name it: `shardgate report %s --exit-status`", verdict.Run)
 	case c.ExitStatus:
 		return a.deliver(c.outputs, verdict)
 	case !a.emit(c.outputs, verdict):

@@ -11,8 +11,9 @@ import (
 )
 
 var (
-	// showPiece is a folder whose projects are samples, or the data of tests.
-	showPiece = regexp.MustCompile(`(?i)(^|[/_-])(examples?|samples?|demos?|fixtures?|templates?|playgrounds?|benchmarks?)([/_-]|$)|(^|/)(__)?tests?(__)?/`)
+	// showPiece is a folder whose projects are samples, or the data of tests. One such as email-templates or sample-tracker is a product.
+	showPiece = regexp.MustCompile(`(?i)((^|[/_-])(examples|samples|demos|fixtures)|(^|/)[_-]*(example|sample|demo|fixture|template|playgrounds?|benchmarks?))_*(/|$)|` +
+		`(^|/)templates/.|(^|/)(__)?tests?(__)?/`)
 	// holdsOnlyTests is a folder whose tests import the code above it, whatever manifest it has.
 	holdsOnlyTests = regexp.MustCompile(`(?i)(^|[/_-])(e2e|integration|functional|acceptance|testing|tests?|specs?)$`)
 	pythonProject  = regexp.MustCompile(`^(pyproject\.toml|setup\.py|setup\.cfg|tox\.ini|\.?pytest\.(ini|toml))$`)

@@ -67,12 +67,16 @@ func TestDetectAllLeavesNoProjectOut(t *testing.T) {
 		"unlike members":        {web, mapTree{"package.json": `{"workspaces": ["*"]}`, "a/package.json": script("node --test"), "a/a.test.js": "node:test"}, "node@. jest@."},
 		"members by a script":   {web, mapTree{"package.json": `{"workspaces": ["*"], "scripts": {"test": "bun test && npm run test:all", "test:all": "npm test --ws"}}`}, "bun@. jest@."},
 		"after the test":        {nil, mapTree{"package.json": `{"scripts": {"test": "jest", "posttest": "node --test"}}`}, "jest@. node@."},
-		"samples and stubs":     {nil, mapTree{"go.mod": "", "examples/a/package.json": script("jest"), "examples/a/a.test.js": "", "site/package.json": script("jest")}, "go@."},
-		"a submodule":           {web, mapTree{"go.mod": "", "web/.git": ""}, "go@."},
-		"Python":                {api, mapTree{"go.mod": ""}, "go@. pytest@api"},
-		"Python and loose":      {api, mapTree{"tests/test_b.py": ""}, "pytest@.--ignore=api pytest@api"},
-		"only tests below":      {nil, mapTree{"app.py": "", "e2e/requirements.txt": "", "e2e/test_a.py": ""}, "pytest@."},
-		"Python in Python":      {api, mapTree{"pytest.ini": ""}, "pytest@."},
+		"products with a sample's word": {nil, mapTree{
+			"go.mod": "", "templates/package.json": script("jest"), "templates/a.test.js": "", "sample-tracker/package.json": script("jest"), "sample-tracker/a.test.js": "",
+			"code-samples/a/package.json": script("jest"), "code-samples/a/a.test.js": "", "cli/templates/a/package.json": script("jest"), "cli/templates/a/a.test.js": "",
+		}, "go@. jest@sample-tracker jest@templates"},
+		"samples and stubs": {nil, mapTree{"go.mod": "", "examples/a/package.json": script("jest"), "examples/a/a.test.js": "", "site/package.json": script("jest")}, "go@."},
+		"a submodule":       {web, mapTree{"go.mod": "", "web/.git": ""}, "go@."},
+		"Python":            {api, mapTree{"go.mod": ""}, "go@. pytest@api"},
+		"Python and loose":  {api, mapTree{"tests/test_b.py": ""}, "pytest@.--ignore=api pytest@api"},
+		"only tests below":  {nil, mapTree{"app.py": "", "e2e/requirements.txt": "", "e2e/test_a.py": ""}, "pytest@."},
+		"Python in Python":  {api, mapTree{"pytest.ini": ""}, "pytest@."},
 	} {
 		maps.Copy(c.outer, c.inner)
 		var found []string
