@@ -41,9 +41,8 @@ type Detected struct {
 	// Name is the one that detection gave.
 	Name string
 	// Commit is the one that it was read from.
-	Commit string
-	// Setup stands for Deps too.
-	Command, Setup bool
+	Commit                  string
+	Command, Install, Setup bool
 }
 
 // Deps is an install that is skipped while its inputs are unchanged.

@@ -2,6 +2,7 @@ package source
 
 import (
 	"context"
+	"slices"
 	"strings"
 )
 
@@ -12,16 +13,25 @@ func (r *Repo) Filtered(ctx context.Context) ([]string, error) {
 	if exitedWith(err, 1) {
 		return nil, nil
 	}
-	var pathspecs []string
+	decoding := map[string]bool{}
 	for _, setting := range splitNUL(out) {
 		key, command, _ := strings.Cut(setting, "\n")
 		if name := key[len("filter."):strings.LastIndexByte(key, '.')]; name != "lfs" && command != "cat" && command != "" {
-			pathspecs = append(pathspecs, ":(attr:filter="+name+")")
+			decoding[name] = true
 		}
 	}
-	if err != nil || pathspecs == nil {
+	if err != nil || len(decoding) == 0 {
 		return nil, err
 	}
-	out, err = r.Git(ctx, append([]string{"ls-files", "-z", "--"}, pathspecs...)...)
-	return splitNUL(out), err
+	if out, err = r.Git(ctx, "ls-files", "-z"); err == nil {
+		out, err = r.output(ctx, call{args: []string{"check-attr", "--stdin", "-z", "filter"}, stdin: strings.NewReader(out)})
+	}
+	var files []string
+	// Each answer is a path, the attribute's name and its value.
+	for answer := range slices.Chunk(splitNUL(out), 3) {
+		if decoding[answer[len(answer)-1]] {
+			files = append(files, answer[0])
+		}
+	}
+	return files, err
 }

@@ -96,7 +96,7 @@ func (c *Config) readGate(top table) {
 		c.MaxForgiven = new(top.count("max_forgiven"))
 	}
 	c.unneededSubmodules, c.UnneededLFS = top.globs("unneeded_submodules", "."), top.globs("unneeded_lfs", ".")
-	c.suites, c.unneededSuites = readSuites(top), top.words("unneeded_suites")
+	c.suites, c.unneededSuites = readSuites(top), convertEach(top, "unneeded_suites", func(text string) (string, error) { return text, nil })
 	for _, rule := range top.tables("rule") {
 		c.Rules = append(c.Rules, readRule(rule))
 	}

@@ -59,11 +59,11 @@ func writeSuite(text *strings.Builder, s shell.Suite) error {
 	if s.Dir == "." {
 		s.Dir = ""
 	}
-	// A command that is written down would not follow the project's test script.
+	// A command or a setup that is written down would not follow the project's test script.
 	follows := s.Runner != "command"
-	if follows && s.Command != "" {
-		fmt.Fprintf(text, "# At present it runs `%s`.\n", artifacts.PlainLine(s.Command))
-		s.Command = ""
+	if follows && s.Command+s.Setup != "" {
+		fmt.Fprintf(text, "# Detected at present: %s.\n", artifacts.PlainLine(describe(shell.Suite{Runner: s.Runner, Dir: ".", Command: s.Command, Setup: s.Setup})))
+		s.Command, s.Setup = "", ""
 	}
 	suite := draftSuite{s.Name, s.Runner, follows, s.Dir, s.Command, s.Include, s.Exclude, draftDeps(s.Deps), s.Setup, s.Env}
 	return writeTables(text, "suite", []draftSuite{suite})

@@ -2,7 +2,10 @@ package config
 
 import (
 	"cmp"
+	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"shardgate/shell"
 	"shardgate/shell/runner"
@@ -17,40 +20,81 @@ func (s suite) follow(tree runner.Tree, detected map[string][]shell.Suite) ([]su
 	if detected[s.Dir] == nil {
 		detected[s.Dir] = runner.Detect(tree, s.Dir)
 	}
+	s.Name = cmp.Or(s.Name, s.Runner)
 	found := slices.DeleteFunc(slices.Clone(detected[s.Dir]), func(other shell.Suite) bool { return other.Runner != s.Runner })
-	at := slices.IndexFunc(found, func(other shell.Suite) bool { return s.isNamed(other.Name) })
+	at := slices.IndexFunc(found, func(other shell.Suite) bool {
+		return s.isNamed(detectedName(other)) || len(found) == 1 && detectedName(other) == other.Runner
+	})
 	if at < 0 {
-		at = slices.IndexFunc(found, func(other shell.Suite) bool { return other.Name == "" || other.Name == other.Runner })
-	}
-	if at < 0 {
-		return nil, s.from.place("detect").errorf("the suite %s is not detected in this commit\n"+
-			"hint: compare the config with a new `shardgate init --config FILE`, or write the suite's command in place of detect", cmp.Or(s.Name, s.Runner))
+		var names []string
+		for _, other := range detected[s.Dir] {
+			names = append(names, detectedName(other))
+		}
+		return nil, s.from.place("detect").errorf("the suite %s is not detected in this commit, which has there: %s\n"+
+			"hint: give it one of those names, or write its command in place of detect; or delete it if its tests are gone", s.Name, cmp.Or(strings.Join(names, ", "), "none"))
 	}
 	filled := s.fill(found[at], false)
-	// Whoever has deleted the install or the setup that init wrote wants none.
-	filled.Detected.Setup = filled.Detected.Setup && filled.Deps.Install == "" && filled.Setup == ""
-	filled.Deps, filled.Setup = s.Deps, s.Setup
+	// Whoever has deleted the install that init wrote wants none.
+	filled.Deps, filled.Detected.Install = s.Deps, !s.from.has("deps") && found[at].Deps.Install == ""
+	if filled.Detected.Setup = !s.from.has("setup"); filled.Detected.Setup {
+		filled.Setup = found[at].Setup
+	}
 	return []suite{filled}, nil
 }
 
-// checkNewSuites keeps a config that follows the project from falling behind it.
-func (c *Config) checkNewSuites(tree runner.Tree, suites []shell.Suite) error {
+func detectedName(s shell.Suite) string { return cmp.Or(s.Name, s.Runner) }
+
+// firstFollowing is where a message about what the config lacks points to.
+func (c *Config) firstFollowing() (place, bool) {
 	at := slices.IndexFunc(c.suites, func(s suite) bool { return s.follows })
-	if at < 0 {
-		return nil
-	}
-	for _, found := range runner.DetectAll(tree, ".") {
-		name := cmp.Or(found.Name, found.Runner)
-		if !slices.Contains(c.unneededSuites, name) && !slices.ContainsFunc(suites, func(s shell.Suite) bool { return standsFor(s, found) }) {
-			return c.suites[at].from.place("").errorf("the commit has tests that no suite of the config runs: %s\n"+
-				"hint: copy their [[suite]] from a new `shardgate init --config FILE`, or have unneeded_suites = [%q] at the top of the config", describe(found), name)
-		}
-	}
-	return nil
+	return c.suites[max(at, 0)].from.place(""), at >= 0
 }
 
-// standsFor trusts a command that the user has written to run what they want of that runner's tests.
-func standsFor(s, found shell.Suite) bool {
-	return s.Name == cmp.Or(found.Name, found.Runner) && !s.Detected.Command ||
-		s.Runner == found.Runner && s.Dir == found.Dir && (!s.Detected.Command || s.Command == found.Command)
+var numbered = regexp.MustCompile(`-\d+$`)
+
+// checkNewSuites keeps a config that follows the project from falling behind it.
+func (c *Config) checkNewSuites(tree runner.Tree, suites []shell.Suite) error {
+	where, follows := c.firstFollowing()
+	if !follows {
+		return nil
+	}
+	var missing []string
+	for _, found := range runner.Uncovered(runner.DetectAll(tree, "."), suites) {
+		name := detectedName(found)
+		// A number is only a place in the test script, which another call can take.
+		if numbered.MatchString(name) && found.Command != "" {
+			name = found.Command
+		}
+		missing = append(missing, name)
+	}
+	return c.refuseUnlisted(where, "the commit has tests that no suite of the config runs", missing)
+}
+
+// checkNewSteps goes by what the test command has gained since the base, since its older steps were settled with init.
+func (c *Config) checkNewSteps(base, cut runner.Tree) error {
+	where, follows := c.firstFollowing()
+	if !follows {
+		return nil
+	}
+	var missing []string
+	for _, step := range runner.GainedSteps(base, cut) {
+		if !slices.ContainsFunc(c.suites, func(s suite) bool { return s.isNamed(step.Suite.Name) }) {
+			missing = append(missing, step.Tool)
+		}
+	}
+	return c.refuseUnlisted(where, "the project's test command has a new step that no suite of the config is known to run", missing)
+}
+
+func (c *Config) refuseUnlisted(where place, problem string, missing []string) error {
+	var quoted []string
+	for _, name := range missing {
+		if !slices.Contains(c.unneededSuites, name) {
+			quoted = append(quoted, fmt.Sprintf("%q", name))
+		}
+	}
+	if quoted == nil {
+		return nil
+	}
+	list := strings.Join(quoted, ", ")
+	return where.errorf("%s: %s\nhint: take the [[suite]] from a new `shardgate init --config FILE`. If none is wanted, have unneeded_suites = [%s] at the top of the config", problem, list, list)
 }

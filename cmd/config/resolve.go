@@ -121,7 +121,7 @@ func (c *Config) CheckDropped(base, cut runner.Tree) error {
 			return s.passedOver("at the base, ", needed[0])
 		}
 	}
-	return nil
+	return c.checkNewSteps(base, cut)
 }
 
 // SuiteNames lists the names that the config itself gives.
@@ -291,8 +291,8 @@ func (s suite) fill(found shell.Suite, several bool) suite {
 		return s
 	}
 	s.Command = found.Command
-	s.Detected = shell.Detected{Name: found.Name, Command: true, Setup: !s.from.has("deps") && !s.from.has("setup")}
-	if s.Detected.Setup {
+	isUnwritten := !s.from.has("deps") && !s.from.has("setup")
+	if s.Detected = (shell.Detected{Name: found.Name, Command: true, Install: isUnwritten, Setup: isUnwritten}); isUnwritten {
 		s.Deps, s.Setup = found.Deps, found.Setup
 	}
 	if s.implied {

@@ -26,7 +26,7 @@ type suite struct {
 	from table
 	// implied marks the one that stands in where the config has none.
 	implied bool
-	// follows says that one with a runner takes its command from each commit.
+	// follows says that one with a runner takes its command and its setup from each commit.
 	follows bool
 }
 

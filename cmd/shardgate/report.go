@@ -41,7 +41,9 @@ func (c *reportCommand) Run(a *app) error {
 	case err != nil:
 		return err
 	case c.ExitStatus && c.RunID == "" && verdict.Outcome == artifacts.OutcomeOK && (verdict.Dirty || len(verdict.OnlySuites) > 0):
-		return fmt.Errorf("the latest run was ok, but had --suite or --dirty, and so is not the whole gate\nhint: to act on it all the same, name it: `shardgate report %s --exit-status`", verdict.Run)
+		a.emit(c.outputs, verdict)
+		a.warn(fmt.Sprintf("the latest run was ok, but had --suite or --dirty, and so is not the whole gate\nhint: to act on it all the same, name it: `shardgate report %s --exit-status`", verdict.Run))
+		return exitNoVerdict
 	case c.ExitStatus:
 		return a.deliver(c.outputs, verdict)
 	case !a.emit(c.outputs, verdict):

@@ -45,10 +45,10 @@ func Redetect(suite shell.Suite, detected []shell.Suite) shell.Suite {
 	suite.Command = found[at].Command
 	if suite.Detected.Setup {
 		suite.Setup = found[at].Setup
-		// A commit that declares no dependencies still needs its runner.
-		if found[at].Deps.Install != "" {
-			suite.Deps = found[at].Deps
-		}
+	}
+	// A commit that declares no dependencies still needs its runner.
+	if suite.Detected.Install && found[at].Deps.Install != "" {
+		suite.Deps = found[at].Deps
 	}
 	return suite
 }
@@ -108,11 +108,18 @@ type folder struct {
 
 func newFolder(tree Tree, dir string, without []string) folder {
 	f := folder{tree: tree, dir: dir, without: without}
-	for _, file := range tree.Files() {
+	files := tree.Files()
+	if dir != "." {
+		// The mark after the slash ends the folder's part of the list.
+		first, _ := slices.BinarySearch(files, dir+"/")
+		end, _ := slices.BinarySearch(files, dir+"0")
+		files = files[first:end]
+	}
+	for _, file := range files {
 		if slices.ContainsFunc(without, func(folder string) bool { return strings.HasPrefix(file, folder+"/") }) {
 			continue
 		}
-		if relative, inside := strings.CutPrefix(file, dir+"/"); (inside || dir == ".") && !othersFiles.MatchString(relative) {
+		if relative := strings.TrimPrefix(file, dir+"/"); !othersFiles.MatchString(relative) {
 			f.files = append(f.files, relative)
 		}
 	}

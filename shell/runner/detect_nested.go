@@ -12,7 +12,7 @@ import (
 
 var (
 	// showPiece is a folder whose projects are samples, or the data of tests. One such as email-templates or sample-tracker is a product.
-	showPiece = regexp.MustCompile(`(?i)((^|[/_-])(examples|samples|demos|fixtures)|(^|/)[_-]*(example|sample|demo|fixture|template|playgrounds?|benchmarks?))_*(/|$)|` +
+	showPiece = regexp.MustCompile(`(?i)((^|[/_-])(examples|samples|demos|fixtures)|(^|/)[_-]*((example|sample|demo)([_-](app|site|project))?|fixture|template|playgrounds?|benchmarks?))_*(/|$)|` +
 		`(^|/)templates/.|(^|/)(__)?tests?(__)?/`)
 	// holdsOnlyTests is a folder whose tests import the code above it, whatever manifest it has.
 	holdsOnlyTests = regexp.MustCompile(`(?i)(^|[/_-])(e2e|integration|functional|acceptance|testing|tests?|specs?)$`)
@@ -109,7 +109,7 @@ func (f folder) nestedPython() (suites []shell.Suite, rest bool) {
 // nestedJS has the suites of the packages below that no workspace holds. One without a lockfile is
 // left to a suite above it that has the same runner, unless a script up there enters it.
 func (f folder) nestedJS(outer []shell.Suite) (suites []shell.Suite) {
-	files := slices.Sorted(slices.Values(f.tree.Files()))
+	files := f.tree.Files()
 	held, entered := map[string]bool{}, map[string]bool{}
 	runners := map[reach]bool{}
 	note := func(p jsProject, found []shell.Suite) {

@@ -42,7 +42,7 @@ type jsProject struct {
 // detectJS returns the suites of the package in dir. A workspace whose root calls its members'
 // scripts gets one for each member, run from the root, since they share one install.
 func detectJS(tree Tree, dir string) []shell.Suite {
-	root, found := readJSProject(tree, slices.Sorted(slices.Values(tree.Files())), dir)
+	root, found := readJSProject(tree, tree.Files(), dir)
 	if !found {
 		return nil
 	}

@@ -30,7 +30,7 @@ func (a taskAudit) leftOutSteps() []Undetected {
 
 // packages are the folder and those below it that have a package.json. Its own are no samples or copies.
 func (f folder) packages() (all, own []jsProject) {
-	files := slices.Sorted(slices.Values(f.tree.Files()))
+	files := f.tree.Files()
 	for _, home := range append([]string{"."}, f.homes(func(name string) bool { return name == "package.json" })...) {
 		p, _ := readJSProject(f.tree, files, path.Join(f.dir, home))
 		if all = append(all, p); (!showPiece.MatchString(home) || testsApart.MatchString(home)) && !f.isCopied(p, home) {

@@ -18,7 +18,7 @@ import (
 // Any other suite stays as it is: a written command or setup may name the folder, fail at the base for that, and
 // so excuse a regression.
 func Relocate(ctx context.Context, repo *source.Repo, suite shell.Suite, commit string) shell.Suite {
-	if cut := suite.Detected.Commit; !suite.Detected.Setup || suite.Dir == "." || cut == "" || cut == commit ||
+	if cut := suite.Detected.Commit; !suite.Detected.Setup || !suite.Detected.Install || suite.Dir == "." || cut == "" || cut == commit ||
 		strings.Contains(fmt.Sprint(slices.Collect(maps.Values(suite.Env)), suite.SlotSetup), suite.Dir) {
 		return suite
 	}

@@ -48,18 +48,24 @@ func PassedOver(tree Tree, dir string, detected []shell.Suite) (found []Undetect
 		if tests.Tool == "bats" {
 			tests.Suite = f.batsSuite()
 		}
-		tests.Suite.Name = freeName(cmp.Or(jsSuiteName(fmt.Sprintf("%.40s", tests.Tool)), "step"), taken)
+		tests.Suite.Name = freeName(stepName(tests), taken)
 		told[tests.Tool], taken, found = true, append(taken, tests.Suite), append(found, tests)
 	}
 	return found
 }
 
-// NeededSteps are the steps in dir that no detected suite would run and that tests may need.
-// Only a usual test command has such steps, so it reads neither CI nor other tools' tests.
+func stepName(step Undetected) string {
+	return cmp.Or(jsSuiteName(fmt.Sprintf("%.40s", step.Tool)), "step")
+}
+
+// NeededSteps are the steps in dir that no detected suite would run and that tests may need. Only a usual test command has such steps.
 func NeededSteps(tree Tree, dir string, detected []shell.Suite) []Undetected {
-	dir = path.Clean(dir)
+	return slices.DeleteFunc(usualSteps(tree, path.Clean(dir), detected), func(step Undetected) bool { return !step.Needed })
+}
+
+// usualSteps is PassedOver for the usual test commands, and so reads neither CI nor other tools' tests.
+func usualSteps(tree Tree, dir string, detected []shell.Suite) []Undetected {
 	f := newFolder(tree, dir, submodulesIn(tree, dir))
 	audit := f.newTaskAudit(detected)
-	steps := append(audit.leftOutSteps(), f.leftOutOfUsual(audit)...)
-	return slices.DeleteFunc(steps, func(step Undetected) bool { return !step.Needed })
+	return append(audit.leftOutSteps(), f.leftOutOfUsual(audit)...)
 }

@@ -12,6 +12,7 @@ import (
 
 // Tree is a commit's files. One that cannot be read counts as missing.
 type Tree interface {
+	// Files are sorted, and must not be changed.
 	Files() []string
 	Has(name string) bool
 	Read(name string) ([]byte, error)

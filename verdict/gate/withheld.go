@@ -23,7 +23,7 @@ func withheld(ctx context.Context, o Options, tree *source.Tree) func(id artifac
 		// If git cannot tell, the run has failed on other calls.
 		filtered, _ := o.Pool.Repo.Filtered(ctx)
 		for _, file := range filtered {
-			all[path.Base(file)] = file + ", which hosts get without the work of its git filter. Do that work in `setup`"
+			all[shortName(file)] = file + ", which hosts get without the work of its git filter. Do that work in `setup`"
 		}
 		for _, name := range shell.Credentials(os.Environ()) {
 			all[name] = name + ", which is set here but looks like a credential, so tests do not get it. Name it in the suite's `secrets`"
@@ -48,19 +48,32 @@ func withheld(ctx context.Context, o Options, tree *source.Tree) func(id artifac
 	}
 }
 
-var plainName = regexp.MustCompile(`[\w.-]+`)
+// shortName is how a test would name a file. One such as config is an ordinary word without its folder.
+func shortName(file string) string {
+	if path.Ext(file) == "" {
+		return path.Join(path.Base(path.Dir(file)), path.Base(file))
+	}
+	return path.Base(file)
+}
+
+var (
+	plainName = regexp.MustCompile(`[\w.-]*\w`)
+	// setsOwn is a test that gives a variable a value of its own.
+	setsOwn = regexp.MustCompile(`(?i)(set|stub|del)env\(\s*["']\w+`)
+)
 
 // namesIn finds the keys that stand in a text as a file's name, or as a part of one such as process.env.NAME.
 func namesIn(text string, known map[string]string) []string {
-	found := map[string]bool{}
+	text = setsOwn.ReplaceAllString(text, "")
+	words := map[string]bool{}
 	for _, word := range plainName.FindAllString(text, -1) {
-		for _, name := range append(strings.FieldsFunc(word, func(mark rune) bool { return mark == '.' || mark == '-' }), word) {
-			if known[name] != "" {
-				found[name] = true
-			}
+		for _, part := range append(strings.FieldsFunc(word, func(mark rune) bool { return mark == '.' || mark == '-' }), word) {
+			words[part] = true
 		}
 	}
-	return slices.Sorted(maps.Keys(found))
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(known)), func(name string) bool {
+		return !words[name] && (plainName.FindString(name) == name || !strings.Contains(text, name))
+	})
 }
 
 // sourceOf is a test file's text, or that of a Go package's test files.
