@@ -37,7 +37,7 @@ func TestATaskWhoseNameTellsNothingMayTest(t *testing.T) {
 		"sh drive.sh": true, "./cli": true, "python -m a.drive": true, "go run . build": true, "hurl docs/a.hurl": true, "docker run a ./drive.sh": true,
 		"python check_server.py": true, "docker run a pytest": true, "docker-compose run --rm app": true, "grep -q ok out": true, "diff want got": true, "python -c 'import a'": true,
 		"curl -O https://a.example/get.sh": false, "python -c 'print(1)'": false,
-		"pytest": false, "sh tools/gen-docs.sh": false, "mkdocs build": false, "gh issue close 1": false, "python tools/style.py": false,
+		"pytest": false, "sh tools/gen-docs.sh": false, "node post-comment.js": false, "mkdocs build": false, "gh issue close 1": false, "python tools/style.py": false,
 	})
 }
 

@@ -24,7 +24,7 @@ var (
 	// upkeepWord is no reason to leave out what tests call, or what stands among them.
 	upkeepWord = words(`(pre|post)(publish|pack|build|install|version|release)[a-z]*|(go)?gen[a-z]*|codegen|[a-z]*readme|[a-z]*proto(buf|c|s)?|s?dist|wheel|tarball|bundle|pack|minify|` +
 		`assets|css|i18n|locales?|translat[a-z]+|version|bump|tags?|push|sign|sync|tidy|vendor|mocks?|migrat[a-z]+|seed|init|bootstrap|uninstall|upgrade|` +
-		`venv|requirements|dev|serve[r]?|^run$|preview|storybook|demo|shell|repl|console|logs|site|website|stale|labels?|labeler|dependabot|notify|` +
+		`venv|requirements|dev|serve[r]?|^run$|preview|storybook|demo|shell|repl|console|logs|site|website|stale|labels?|labeler|dependabot|notify|comments?|triage|` +
 		`eject|studio|analy[sz]e|play(ground)?|export|prod|commit|changesets?|contributors|toc|(type|js|go)doc|(pre|post)(start|dev)|up|down|` +
 		`runserver|makemigrations|superuser|createdb|fixtures?|security|audit|scan|goreleaser|cross|imports|zip|man|notebook|ios|android|` +
 		`^(ng|astro|tauri|nodemon|air|wire|todo|list|loc|checksums?|rpm|(ba)?sh)$|^(openssl|terraform|kind)|sonar|^run.(local|api|app)`)

@@ -78,9 +78,12 @@ func namesIn(text string, known map[string]string) []string {
 
 // sourceOf is a test file's text, or that of a Go package's test files.
 func sourceOf(tree *source.Tree, unit string) string {
+	if content, err := tree.Read(unit); err == nil {
+		return string(content)
+	}
 	var all strings.Builder
 	for _, file := range tree.Files() {
-		if file == unit || strings.HasSuffix(file, "_test.go") && path.Dir(file) == unit {
+		if strings.HasSuffix(file, "_test.go") && path.Dir(file) == unit {
 			content, _ := tree.Read(file)
 			all.Write(content)
 		}
