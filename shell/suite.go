@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -35,6 +36,9 @@ type Suite struct {
 	// Detected follows from the commit, and so is no part of the Recipe.
 	Detected Detected `json:"-"`
 }
+
+// Label is the suite's name, or its runner's if it has none.
+func (s Suite) Label() string { return cmp.Or(s.Name, s.Runner) }
 
 // Detected says what of a suite was read from one commit's files, and may be otherwise at another.
 type Detected struct {

@@ -20,15 +20,15 @@ func (s suite) follow(tree runner.Tree, detected map[string][]shell.Suite) ([]su
 	if detected[s.Dir] == nil {
 		detected[s.Dir] = runner.Detect(tree, s.Dir)
 	}
-	s.Name = cmp.Or(s.Name, s.Runner)
+	s.Name = s.Label()
 	found := slices.DeleteFunc(slices.Clone(detected[s.Dir]), func(other shell.Suite) bool { return other.Runner != s.Runner })
 	at := slices.IndexFunc(found, func(other shell.Suite) bool {
-		return s.isNamed(detectedName(other)) || len(found) == 1 && detectedName(other) == other.Runner
+		return s.isNamed(other.Label()) || len(found) == 1 && other.Label() == other.Runner
 	})
 	if at < 0 {
 		var names []string
 		for _, other := range detected[s.Dir] {
-			names = append(names, detectedName(other))
+			names = append(names, other.Label())
 		}
 		return nil, s.from.place("detect").errorf("the suite %s is not detected in this commit, which has there: %s\n"+
 			"hint: give it one of those names, or write its command in place of detect; or delete it if its tests are gone", s.Name, cmp.Or(strings.Join(names, ", "), "none"))
@@ -41,8 +41,6 @@ func (s suite) follow(tree runner.Tree, detected map[string][]shell.Suite) ([]su
 	}
 	return []suite{filled}, nil
 }
-
-func detectedName(s shell.Suite) string { return cmp.Or(s.Name, s.Runner) }
 
 // firstFollowing is where a message about what the config lacks points to.
 func (c *Config) firstFollowing() (place, bool) {
@@ -60,7 +58,7 @@ func (c *Config) checkNewSuites(tree runner.Tree, suites []shell.Suite) error {
 	}
 	var missing []string
 	for _, found := range runner.Uncovered(runner.DetectAll(tree, "."), suites) {
-		name := detectedName(found)
+		name := found.Label()
 		// A number is only a place in the test script, which another call can take.
 		if numbered.MatchString(name) && found.Command != "" {
 			name = found.Command

@@ -127,7 +127,7 @@ func (c *Config) CheckDropped(base, cut runner.Tree) error {
 // SuiteNames lists the names that the config itself gives.
 func (c *Config) SuiteNames() (names []string) {
 	for _, s := range c.suites {
-		if name := cmp.Or(s.Name, s.Runner); name != "" {
+		if name := s.Label(); name != "" {
 			names = append(names, name)
 		}
 	}
@@ -184,7 +184,7 @@ func (s suite) resolve(tree runner.Tree, byFolder map[string][]shell.Suite) ([]s
 	if s.follows {
 		return s.follow(tree, byFolder)
 	} else if s.Runner != "" {
-		s.Name = cmp.Or(s.Name, s.Runner)
+		s.Name = s.Label()
 		return []suite{s}, nil
 	}
 	detected, err := s.detect(tree)
@@ -282,7 +282,7 @@ func (s suite) detect(tree runner.Tree) ([]shell.Suite, error) {
 // fill takes from a detected suite what was not written. A written command gets no install that it
 // did not ask for.
 func (s suite) fill(found shell.Suite, several bool) suite {
-	name := cmp.Or(found.Name, found.Runner)
+	name := found.Label()
 	if several && s.Name != "" {
 		s.Name += "-" + name
 	}

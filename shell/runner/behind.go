@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ func Uncovered(detected, configured []shell.Suite) (missing []shell.Suite) {
 		there[written[i]], named[suite.Name] = append(there[written[i]], suite), !suite.Detected.Command
 	}
 	for i, suite := range detected {
-		if !named[cmp.Or(suite.Name, suite.Runner)] && !slices.ContainsFunc(there[found[i]], func(other shell.Suite) bool {
+		if !named[suite.Label()] && !slices.ContainsFunc(there[found[i]], func(other shell.Suite) bool {
 			return sharers[found[i]] == 1 || other.Command == suite.Command
 		}) {
 			missing = append(missing, suite)

@@ -55,7 +55,7 @@ func DetectAll(tree Tree, dir string) []shell.Suite {
 
 // freeName is needed since texts that differ only in marks, or in letters beyond ASCII, get one name.
 func freeName(name string, taken []shell.Suite) string {
-	for slices.ContainsFunc(taken, func(s shell.Suite) bool { return strings.EqualFold(cmp.Or(s.Name, s.Runner), name) }) {
+	for slices.ContainsFunc(taken, func(s shell.Suite) bool { return strings.EqualFold(s.Label(), name) }) {
 		name += "_"
 	}
 	return name

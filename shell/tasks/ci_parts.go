@@ -16,11 +16,11 @@ func (w *walk) sharedSteps(within, job *scope, read func(), call ...string) {
 	key, before := fmt.Sprint(within.file, call), len(within.exported)
 	if w.enters(*within, call...) {
 		read()
-		set := merged(w.books[key].shared)
+		set := merged(w.setBy[key])
 		for _, name := range within.exported[before:] {
 			set[name] = Unknown
 		}
-		w.books[key] = book{shared: set}
+		w.setBy[key] = set
 	}
-	job.export(w.books[key].shared)
+	job.export(w.setBy[key])
 }

@@ -17,7 +17,8 @@ func Deciding(both *syntax.BinaryCmd) (left, right bool) {
 	case seeksTool(both.X):
 		return false, false
 	}
-	return endsInExit(both.Y), !endsInExit(both.Y)
+	exits := endsInExit(both.Y)
+	return exits, !exits
 }
 
 // endsInExit tells the second half of `A || exit 1`, also with a message before the exit.

@@ -114,11 +114,7 @@ func (r tableReader) need(need any, beside table, key string) task {
 	}
 	var more []string
 	if key == "task" {
-		variables := texts(beside["vars"])
-		for _, variable := range keys(variables) {
-			more = append(more, variable+"="+variables[variable])
-		}
-		more = append(more, scalars(beside["args"])...)
+		more = append(assignments(texts(beside["vars"])), scalars(beside["args"])...)
 	}
 	if more == nil && key != "ref" && !strings.Contains(name, " ") {
 		return task{needs: []string{name}}

@@ -20,10 +20,12 @@ type walk struct {
 	rounds, bytes int
 	// books remembers what each call has read, since a large file's tasks may call it again and again.
 	books map[string]book
+	// setBy has the variables that each call of CI's shared steps leaves for the job.
+	setBy map[string]map[string]string
 }
 
 func newWalk(tree Tree) *walk {
-	return &walk{tree: tree, seen: map[string]bool{}, books: map[string]book{}}
+	return &walk{tree: tree, seen: map[string]bool{}, books: map[string]book{}, setBy: map[string]map[string]string{}}
 }
 
 // scope is where a command stands.
